@@ -1,0 +1,1 @@
+"""The fusion network, its training, decision rules and metrics."""

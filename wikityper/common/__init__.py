@@ -1,0 +1,1 @@
+"""Errors, files, hashes and progress: what every layer needs."""

@@ -1,0 +1,91 @@
+"""Reading users' files, and writing ours so that a crash leaves the old or the new."""
+
+import bz2
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
+
+from isal import igzip
+
+from wikityper.common.errors import InputError
+
+UNFINISHED = ".unfinished-"
+
+
+def decompress(raw: IO[bytes]) -> IO[bytes]:
+    """The content of an open gzip, bzip2 or plain file. `raw.tell()` then measures progress."""
+    magic = raw.read(3)
+    raw.seek(0)
+    if magic.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], igzip.open(raw))
+    return bz2.open(raw) if magic == b"BZh" else raw
+
+
+def files_in(paths: Iterable[Path]) -> list[Path]:
+    """The given files and those below the given folders, hidden and marker files aside."""
+    found: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            inside = [
+                file
+                for file in sorted(path.rglob("*"))
+                if file.is_file()
+                and not file.name.startswith(("_", "~$"))
+                and not any(part.startswith(".") for part in file.relative_to(path).parts)
+            ]
+            if not inside:
+                raise InputError("the folder holds no files", path)
+            found += inside
+        elif path.exists():
+            found.append(path)
+        else:
+            raise InputError("no such file or folder", path)
+    return list(dict.fromkeys(found))
+
+
+def stamp(path: Path) -> tuple[str, int, int]:
+    """What changes when a file does, without reading it."""
+    status = path.stat()
+    return path.name, status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a name to write a file under; it becomes `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(UNFINISHED + uuid.uuid4().hex)
+    try:
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def link_or_copy(source: Path | str, target: Path | str) -> None:
+    """Give a file that never changes a second name, at no cost in disk where possible."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def write_json(path: Path, value: object) -> None:
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(value, ensure_ascii=False, indent=2) + "\n", "utf-8")
+
+
+def read_json(path: Path) -> Any:
+    """One of our own JSON files, or None when it is not there."""
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValueError as error:
+        raise InputError(f"the file is damaged ({error})", path) from error

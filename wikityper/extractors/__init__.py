@@ -1,0 +1,1 @@
+"""Extractors: each turns one aspect of an article into a vector."""

@@ -1,0 +1,1 @@
+"""The stages of a run over a workspace, as plain functions."""
