@@ -14,3 +14,11 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the shared data is not beside this checkout")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    from tests.tiny import write_encoder
+
+    words = "is a bird that flies and sings, a tree with leaves, a river that flows to the sea"
+    return str(write_encoder(tmp_path_factory.mktemp("encoder"), [words] * 3))

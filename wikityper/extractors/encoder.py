@@ -1,0 +1,118 @@
+"""The transformer runtime that every text-reading extractor shares."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from wikityper.common.errors import InputError
+from wikityper.corpus.article import Article
+from wikityper.extractors.pretrained import revision_of
+from wikityper.extractors.runtime import Runtime
+
+DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# English, the least dense, averages four; the margin keeps the cut from ever costing a token.
+CHARACTERS_PER_TOKEN = 8
+# A CPU is fastest while a batch's activations fit its cache; a GPU wants all it can get.
+TOKENS_PER_BATCH = {"cpu": 3072, "mps": 8192, "cuda": 65536}
+
+
+def opening(article: Article, max_tokens: int) -> str:
+    """The title and as much of the text as `max_tokens` can reach."""
+    text = article.text[: max_tokens * CHARACTERS_PER_TOKEN]
+    return ". ".join(filter(None, (article.title, text.strip())))
+
+
+class Encoder(nn.Module):
+    """A Hugging Face encoder with its tokenizer. Use one from a single thread at a time."""
+
+    def __init__(self, model: str | Path, max_tokens: int, dtype: torch.dtype = torch.float32):
+        from transformers import AutoModel, AutoTokenizer, logging  # seconds, so only when needed
+
+        super().__init__()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        source = str(model)
+        revision = None if Path(source).is_dir() else revision_of(source)
+        try:
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(source, revision=revision)
+            self.model: Any = AutoModel.from_pretrained(source, revision=revision, dtype=dtype)
+        except (OSError, ValueError) as error:
+            raise InputError(f"the model cannot be loaded ({error})", source) from error
+        if getattr(self.model, "pooler", None) is not None:
+            self.model.pooler = None
+        self.width: int = self.model.config.hidden_size
+        self.max_tokens = min(max_tokens, self.positions)
+
+    @property
+    def positions(self) -> int:
+        """The longest sequence the model takes. RoBERTa numbers positions from after padding."""
+        reserved = getattr(getattr(self.model, "embeddings", None), "padding_idx", -1) + 1
+        return getattr(self.model.config, "max_position_embeddings", 1 << 20) - reserved
+
+    def tokenise(self, texts: Sequence[str]) -> list[list[int]]:
+        if not texts:
+            return []
+        return self.tokenizer(
+            list(texts),
+            truncation=True,
+            max_length=self.max_tokens,
+            return_attention_mask=False,
+            return_token_type_ids=False,
+        )["input_ids"]
+
+    def pad(self, sequences: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
+        """Token ids and the mask of real tokens, on the model's device."""
+        lengths = np.array([len(sequence) for sequence in sequences])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.full(mask.shape, self.tokenizer.pad_token_id or 0)
+        ids[mask] = np.concatenate(sequences)
+        device = self.model.device
+        return torch.from_numpy(ids).to(device), torch.from_numpy(mask).to(device)
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+
+
+def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[np.ndarray]:
+    """Positions of sequences of like length, at most `budget` tokens a batch with padding."""
+    order = np.argsort(lengths, kind="stable")[::-1]
+    start = 0
+    while start < len(order):
+        size = max(1, budget // max(1, lengths[order[start]]))
+        yield order[start : start + size]
+        start += size
+
+
+@torch.inference_mode()
+def run_batches(
+    forward: Callable[[np.ndarray], Tensor],
+    lengths: Sequence[int],
+    width: int,
+    runtime: Runtime,
+    budget: int | None = None,
+) -> np.ndarray:
+    """Call `forward` on batches of positions, and return its rows in the first order.
+
+    When the GPU runs out of memory, the batches are halved.
+    """
+    budget = budget or TOKENS_PER_BATCH.get(runtime.device.type, TOKENS_PER_BATCH["cpu"])
+    rows = np.empty((len(lengths), width), np.float32)
+    try:
+        # One copy from the device at the end lets the GPU run ahead of Python.
+        done = [(batch, forward(batch)) for batch in batches_by_length(lengths, budget)]
+    except torch.OutOfMemoryError:
+        if budget <= max(lengths):
+            raise
+    else:
+        for batch, vectors in done:
+            rows[batch] = vectors.float().cpu().numpy()
+        return rows
+    return run_batches(forward, lengths, width, runtime, budget // 2)

@@ -1,0 +1,21 @@
+"""Finds extractors by name, importing only those asked for."""
+
+from importlib import import_module
+from typing import Any
+
+from wikityper.common.errors import InputError, did_you_mean
+from wikityper.extractors.base import Extractor
+
+# Cheapest first.
+ASPECTS = {
+    "lexical": "wikityper.extractors.lexical:Lexical",
+    "text": "wikityper.extractors.text:Text",
+}
+
+
+def extractor_type(name: str) -> type[Extractor[Any, Any]]:
+    if name not in ASPECTS:
+        hint = did_you_mean(name, ASPECTS) or f"; the aspects are {', '.join(ASPECTS)}"
+        raise InputError(f"there is no aspect {name!r}{hint}")
+    module, attribute = ASPECTS[name].split(":")
+    return getattr(import_module(module), attribute)

@@ -1,0 +1,129 @@
+"""The training loop of every extractor that learns from labels."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from wikityper.common.files import atomic
+from wikityper.common.progress import progress
+from wikityper.common.settings import Settings
+from wikityper.extractors.runtime import Runtime
+
+CHECKPOINT_SECONDS = 300
+MAX_GRADIENT_NORM = 1.0
+WARM_UP_SHARE = 0.1
+
+
+class TuningSettings(Settings):
+    epochs: PositiveInt = 3
+    batch_size: PositiveInt = 32
+    learning_rate: PositiveFloat = 1e-4
+    head_learning_rate: PositiveFloat = 1e-3  # for weights that are not pretrained
+    warmup_steps: PositiveInt = 500  # at most a tenth of all steps
+    max_steps: PositiveInt | None = None
+
+
+def multi_hot(types: Sequence[Sequence[int]], size: int, device: torch.device) -> Tensor:
+    targets = torch.zeros(len(types), size)
+    for row, positions in enumerate(types):
+        targets[row, list(positions)] = 1
+    return targets.to(device)
+
+
+def softmax_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Cross-entropy in which a page's several labels share its probability."""
+    return nn.functional.cross_entropy(logits.float(), targets / targets.sum(1, keepdim=True))
+
+
+def tune(
+    network: nn.Module,
+    loss_of: Callable[[np.ndarray], Tensor],
+    count: int,
+    settings: TuningSettings,
+    *,
+    pretrained: Sequence[nn.Module] = (),
+    name: str,
+    runtime: Runtime,
+    seed: int,
+    scratch: Path,
+) -> None:
+    """Train with AdamW, warm-up then linear decay, clipping and mixed precision.
+
+    `loss_of` gets the numbers, below `count`, of a batch's examples. A killed run carries on
+    from its last checkpoint in `scratch`, and ends with the weights it would have had.
+    """
+    network.to(runtime.device).train()
+    slow = {parameter for module in pretrained for parameter in module.parameters()}
+    trained = {key: p for key, p in network.named_parameters() if p.requires_grad}
+    rates = settings.learning_rate, settings.head_learning_rate
+    groups = [[p for p in trained.values() if (p in slow) == kind] for kind in (True, False)]
+    optimiser = torch.optim.AdamW([{"params": group} for group in groups], fused=True)
+
+    steps_per_epoch = math.ceil(count / settings.batch_size)
+    steps = settings.epochs * steps_per_epoch
+    steps = min(steps, settings.max_steps or steps)
+    warm_up = min(settings.warmup_steps, math.ceil(steps * WARM_UP_SHARE))
+    checkpoint = _Checkpoint(scratch / f"{name}.safetensors", network, optimiser)
+    first = checkpoint.restore()
+    with progress(f"fit:{name}", steps - first, "steps") as bar:
+        for step in range(first, steps):
+            epoch, place = divmod(step, steps_per_epoch)
+            if place == 0 or step == first:
+                order = np.random.default_rng([seed, epoch]).permutation(count)
+            torch.manual_seed(seed << 32 | step)  # dropout as it would be without a restart
+            scale = min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * scale
+            with runtime.autocast():
+                loss = loss_of(order[place * settings.batch_size :][: settings.batch_size])
+            loss.backward()
+            nn.utils.clip_grad_norm_(trained.values(), MAX_GRADIENT_NORM)
+            optimiser.step()
+            optimiser.zero_grad()
+            checkpoint.save_if_due(step + 1)
+            bar.update()
+    network.eval()
+
+
+class _Checkpoint:
+    """The trained weights, buffers and optimiser state after some step."""
+
+    def __init__(self, path: Path, network: nn.Module, optimiser: torch.optim.Optimizer):
+        self.path, self.optimiser = path, optimiser
+        self.weights = dict(network.named_buffers()) | {
+            key: p.data for key, p in network.named_parameters() if p.requires_grad
+        }
+        self.saved_at = time.monotonic()
+
+    def save_if_due(self, steps_done: int) -> None:
+        if time.monotonic() - self.saved_at < CHECKPOINT_SECONDS:
+            return
+        tensors = {f"weights/{key}": value for key, value in self.weights.items()}
+        for index, state in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{key}": value for key, value in state.items()}
+        tensors["steps"] = torch.tensor(steps_done)
+        with atomic(self.path) as draft:
+            save_file({key: value.contiguous() for key, value in tensors.items()}, draft)
+        self.saved_at = time.monotonic()
+
+    def restore(self) -> int:
+        """Load the checkpoint if there is one, and return the number of steps done."""
+        if not self.path.exists():
+            return 0
+        tensors = load_file(self.path)
+        for key, value in self.weights.items():
+            value.copy_(tensors[f"weights/{key}"])
+        saved = self.optimiser.state_dict()
+        for key, value in tensors.items():
+            if key.startswith("optimiser/"):
+                _, index, part = key.split("/")
+                saved["state"].setdefault(int(index), {})[part] = value
+        self.optimiser.load_state_dict(saved)
+        return int(tensors["steps"])
