@@ -1,0 +1,196 @@
+"""Wikitext to clean text, links, categories, templates and picture names.
+
+No pattern here scans past the next opening bracket or tag of its kind, and nesting is undone in a
+fixed number of passes, so the time is linear in the length of any input.
+"""
+
+import html
+import re
+from collections.abc import Callable
+from urllib.parse import unquote
+
+from wikityper.corpus.article import Article, distinct, normalise_title
+from wikityper.corpus.wikitext_names import CATEGORY, FILE, MAIN, OTHER_LANGUAGE, TEMPLATE, Site
+from wikityper.corpus.wikitext_prose import to_prose
+from wikityper.corpus.wikitext_templates import words_of
+
+MAX_NESTING = 20
+MAX_TITLE = 255  # MediaWiki's limit
+ANY_SITE = Site()
+
+_OPAQUE_TAGS = (
+    "ref references nowiki pre gallery imagemap math chem ce score timeline graph hiero mapframe "
+    "maplink syntaxhighlight source includeonly templatedata inputbox categorytree indicator "
+    "style script"
+)
+_CLOSING = {tag: re.compile(rf"</{tag}\s*>", re.IGNORECASE) for tag in _OPAQUE_TAGS.split()}
+_OPENING = re.compile(rf"<(?:!--|({'|'.join(_CLOSING)})(?:[\s/][^<>]*+)?>)", re.IGNORECASE)
+_AS_ENTITIES = {ord(mark): f"&#{ord(mark)};" for mark in "[]{}<>|'=*_"}
+
+# Both match the innermost pair only.
+_LINK = re.compile(
+    r"\[\[([^\[\]|\n]*+)(?:\|((?:[^\[\]]++|\[[^\[\]]*+\]|\[(?!\[)|\](?!\]))*+))?\]\]([a-z]*+)"
+)
+_TEMPLATE = re.compile(r"\{\{(?!\{)((?:[^{}]++|\{[^{}]*+\}|\{(?!\{)|\}(?!\}))*+)\}\}")
+_MARKUP = re.compile(r"[{}<>&\[\n]|''")
+_NOT_IN_TITLES = re.compile(r"[{}<>]")
+_PICTURE_END = re.compile(r"\.(?i:jpe?g|png|svg|gif|tiff?|webp)(?=[ \t]*+(?:[|\n<]|\]\]|\}\}))")
+_BACKWARDS_NAME = re.compile(r"[^=|:\[\]{}<>/\n]++(?=[=|:])")
+_INFOBOX_ROWS = 3
+
+
+def parse(wikitext: str, site: Site = ANY_SITE) -> Article:
+    """An article with the fields that its wikitext gives."""
+    markup = _without_opaque(wikitext)
+    page = _Page(site)
+    text = to_prose(page.expand(markup))
+    return Article(
+        text=text,
+        links=page.links,
+        anchors=page.anchors,
+        categories=distinct(page.categories),
+        templates=distinct(page.templates),
+        pictures=_pictures_in(markup),
+        wikitext=wikitext,
+    )
+
+
+def plain_text(fragment: str) -> str:
+    return to_prose(_Page(ANY_SITE).expand(_without_opaque(fragment)))
+
+
+def picture_names(wikitext: str) -> list[str]:
+    """The pictures of file links, galleries and template parameters, in order of appearance."""
+    return _pictures_in(_without_opaque(wikitext)) if _PICTURE_END.search(wikitext) else []
+
+
+def infobox(wikitext: str) -> list[tuple[str, str]]:
+    """The filled rows of the infobox, as clean names and values. Pictures are left out.
+
+    Infoboxes have other names in every language, so this takes the template with the most named
+    parameters above the first heading.
+    """
+    page = _Page(ANY_SITE)
+    candidates: list[list[tuple[str, str]]] = []
+
+    def collect(template: re.Match[str]) -> str:
+        pairs = (argument.partition("=") for argument in template[1].split("|")[1:])
+        candidates.append([(name, value) for name, _, value in pairs if value.strip()])
+        return page.template(template)
+
+    lead = _without_opaque(wikitext).partition("\n==")[0]
+    _inside_out(_TEMPLATE, collect, _inside_out(_LINK, page.link, lead))
+    rows = [
+        (" ".join(name.replace("_", " ").split()), to_prose(value).replace("\n", ", "))
+        for name, value in max(candidates, key=len, default=[])
+        if not _PICTURE_END.search(value + "\n")
+    ]
+    return [row for row in rows if all(row)] if len(rows) >= _INFOBOX_ROWS else []
+
+
+def target_of(link: str, site: Site) -> tuple[int, str]:
+    """The namespace and title that a link's target names; the title is "" if it names no page."""
+    if "%" in link or "&" in link:
+        link = html.unescape(unquote(link[: 9 * MAX_TITLE]))
+    title = link.partition("#")[0].replace("\u200e", "").lstrip(": ")
+    if len(title) > MAX_TITLE or _NOT_IN_TITLES.search(title):
+        return site.locate(title)[0], ""
+    return site.locate(title)
+
+
+class _Page:
+    """Replaces links and templates by their words, and notes what they refer to."""
+
+    def __init__(self, site: Site):
+        self.site = site
+        self.links: list[str] = []
+        self.anchors: list[str] = []
+        self.categories: list[str] = []
+        self.templates: list[str] = []
+
+    def expand(self, markup: str) -> str:
+        # Links go first: those inside templates count, and their pipes would split arguments.
+        return _inside_out(_TEMPLATE, self.template, _inside_out(_LINK, self.link, markup))
+
+    def link(self, link: re.Match[str]) -> str:
+        target, label, trail = link.groups()
+        namespace, title = target_of(target, self.site)
+        if namespace != MAIN and not target.startswith(":"):
+            if namespace == CATEGORY and title:
+                self.categories.append(title)
+            if namespace in (CATEGORY, FILE) or (namespace == OTHER_LANGUAGE and not label):
+                return trail
+        words = (label or target.lstrip(":")) + trail
+        if namespace == MAIN and title:
+            self.links.append(title)
+            self.anchors.append(self._anchor(words))
+        return words.replace("=", "&#61;") if "=" in words and "{" not in words else words
+
+    def _anchor(self, words: str) -> str:
+        if not _MARKUP.search(words):
+            return words.strip()
+        words = _inside_out(_TEMPLATE, _Page(self.site).template, words)
+        return to_prose(words).replace("\n", " ")
+
+    def template(self, template: re.Match[str]) -> str:
+        head, _, arguments = template[1].partition("|")
+        namespace, name = self.site.locate(head[:MAX_TITLE])
+        if ":" in head and namespace != TEMPLATE:  # a parser function, such as DEFAULTSORT
+            function, _, argument = head.partition(":")
+            return argument if function.strip().lower() == "formatnum" else ""
+        if name[:1].isalnum():
+            self.templates.append(name)
+        return words_of(name.lower(), arguments)
+
+
+def _inside_out(pair: re.Pattern[str], replace: Callable[[re.Match[str]], str], text: str) -> str:
+    for _ in range(MAX_NESTING):
+        text, replaced = pair.subn(replace, text)
+        if not replaced:
+            break
+    return text
+
+
+def _without_opaque(wikitext: str) -> str:
+    """Take out comments, footnotes and the tags whose content is not wikitext."""
+    kept, position = [], 0
+    never_closed = set()  # so that the rest of the page is searched once, not once for each tag
+    while opening := _OPENING.search(wikitext, position):
+        kept.append(wikitext[position : opening.start()])
+        position = opening.end()
+        if opening[1] is None:
+            end = wikitext.find("-->", position)
+            position = len(wikitext) if end < 0 else end + len("-->")
+            continue
+        tag = opening[1].casefold()
+        if opening[0].endswith("/>") or tag in never_closed or tag not in _CLOSING:
+            continue
+        if closing := _CLOSING[tag].search(wikitext, position):
+            kept.append(_shown(tag, wikitext[position : closing.start()]))
+            position = closing.end()
+        else:
+            never_closed.add(tag)
+    return "".join(kept) + wikitext[position:]
+
+
+def _shown(tag: str, content: str) -> str:
+    if tag == "nowiki":
+        return content.translate(_AS_ENTITIES)
+    if tag in ("gallery", "imagemap"):
+        return "".join(
+            f"[[File:{line.partition('|')[0]}]]"
+            for line in content.split("\n")
+            if _PICTURE_END.search(line + "\n")
+        )
+    return ""
+
+
+def _pictures_in(markup: str) -> list[str]:
+    """Names are read backwards from their extension, so any namespace or parameter will do."""
+    names = []
+    for extension in _PICTURE_END.finditer(markup):
+        before = markup[max(0, extension.start() - MAX_TITLE) : extension.start()]
+        if stem := _BACKWARDS_NAME.match(before[::-1]):
+            name = html.unescape(unquote(stem[0][::-1])).replace("\u200e", "")
+            names.append(normalise_title(name + extension[0]))
+    return distinct(names)
