@@ -4,14 +4,13 @@ No pattern here scans past the next opening bracket or tag of its kind, and nest
 fixed number of passes, so the time is linear in the length of any input.
 """
 
-import html
 import re
 from collections.abc import Callable
 from urllib.parse import unquote
 
 from wikityper.corpus.article import Article, distinct, normalise_title
 from wikityper.corpus.wikitext_names import CATEGORY, FILE, MAIN, OTHER_LANGUAGE, TEMPLATE, Site
-from wikityper.corpus.wikitext_prose import to_prose
+from wikityper.corpus.wikitext_prose import decode_entities, to_prose
 from wikityper.corpus.wikitext_templates import words_of
 
 MAX_NESTING = 20
@@ -88,14 +87,11 @@ def infobox(wikitext: str) -> list[tuple[str, str]]:
     return [row for row in rows if all(row)] if len(rows) >= _INFOBOX_ROWS else []
 
 
-def target_of(link: str, site: Site) -> tuple[int, str]:
-    """The namespace and title that a link's target names; the title is "" if it names no page."""
-    if "%" in link or "&" in link:
-        link = html.unescape(unquote(link[: 9 * MAX_TITLE]))
-    title = link.partition("#")[0].replace("\u200e", "").lstrip(": ")
-    if len(title) > MAX_TITLE or _NOT_IN_TITLES.search(title):
-        return site.locate(title)[0], ""
-    return site.locate(title)
+def page_named(target: str) -> str:
+    """A link's target without its escapes and its section."""
+    if "%" in target or "&" in target:
+        target = decode_entities(unquote(target))
+    return target.partition("#")[0].replace("\u200e", "").lstrip(": ")
 
 
 class _Page:
@@ -114,8 +110,10 @@ class _Page:
 
     def link(self, link: re.Match[str]) -> str:
         target, label, trail = link.groups()
-        namespace, title = target_of(target, self.site)
-        if namespace != MAIN and not target.startswith(":"):
+        namespace, title = self.site.locate(page_named(target))
+        if len(title) > MAX_TITLE or _NOT_IN_TITLES.search(title):
+            title = ""
+        if namespace != MAIN and not target.lstrip().startswith(":"):
             if namespace == CATEGORY and title:
                 self.categories.append(title)
             if namespace in (CATEGORY, FILE) or (namespace == OTHER_LANGUAGE and not label):
@@ -191,6 +189,5 @@ def _pictures_in(markup: str) -> list[str]:
     for extension in _PICTURE_END.finditer(markup):
         before = markup[max(0, extension.start() - MAX_TITLE) : extension.start()]
         if stem := _BACKWARDS_NAME.match(before[::-1]):
-            name = html.unescape(unquote(stem[0][::-1])).replace("\u200e", "")
-            names.append(normalise_title(name + extension[0]))
+            names.append(normalise_title(page_named(stem[0][::-1] + extension[0])))
     return distinct(names)

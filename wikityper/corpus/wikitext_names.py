@@ -17,7 +17,8 @@ _USUAL = {
     PROJECT: "project,project talk,wikipedia,wikipedia talk,wp,special,media,talk,user,user talk,"
     "file talk,mediawiki,template talk,help,help talk,category talk,portal,draft,module",
     OTHER_WIKI: "w,wikt,wiktionary,s,wikisource,q,wikiquote,b,wikibooks,n,wikinews,v,wikiversity,"
-    "voy,wikivoyage,c,commons,d,wikidata,m,meta,mw,species,wikispecies,wmf,doi,hdl",
+    "voy,wikivoyage,c,commons,d,wikidata,m,meta,mw,species,wikispecies,wmf,doi,hdl,"
+    "incubator,phab,bugzilla,http,https",
 }
 _LANGUAGE_CODE = re.compile(r"[a-z]{2,3}(?:-[a-z]+)*|simple")
 _WORDS = re.compile(r"[^\d\s.]+(?: [^\d\s.]+){0,3}")

@@ -14,6 +14,7 @@ _TAG = re.compile(
 )
 _EMPHASIS = re.compile(r"''+")
 _SWITCH = re.compile(r"__[^\W\d_a-z]++(?:_[^\W\d_a-z]++)?__")
+_WORD = re.compile(r"\w")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 # What is left of brackets around a pronunciation or a date that a template gave.
 _AFTER_OPENING = re.compile(r"\([ ,;:，；、]++")
@@ -30,8 +31,13 @@ def to_prose(markup: str) -> str:
     for unpaired in ("[[", "]]", "{{", "}}"):
         text = text.replace(unpaired, "")
     text = _EMPHASIS.sub("", "\n".join(_blocks(text)))
-    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    return "\n".join(filter(None, map(_tidy, text.split("\n"))))
+    text = decode_entities(text)
+    return "\n".join(filter(_WORD.search, map(tidy, text.split("\n"))))
+
+
+def decode_entities(text: str) -> str:
+    """Unlike `html.unescape`, this needs the semicolon, so "a&section=1" stays as it is."""
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 def _without_tables(text: str) -> str:
@@ -68,11 +74,12 @@ def _blocks(text: str) -> list[str]:
     return [" ".join(block) for block in blocks]
 
 
-def _tidy(line: str) -> str:
+def tidy(line: str) -> str:
+    """The line with single spaces, less the punctuation around words that were left out."""
     line = " ".join(line.split())
     if "(" in line:
         line = _BEFORE_CLOSING.sub(")", _AFTER_OPENING.sub("(", line))
         line = line.replace(" )", ")").replace(" ()", "").replace("()", "")
     if "（" in line:
         line = _WIDE_DEBRIS.sub("", line).replace("（）", "")
-    return line.replace(" ,", ",").replace(",,", ",").lstrip(",.;: ")
+    return line.replace(" ,", ",").replace(",,", ",").lstrip(",;: ")

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from wikityper.common.errors import InputError
 from wikityper.corpus.article import Article, to_batch
-from wikityper.corpus.dumps import cirrus, mediawiki
+from wikityper.corpus.dumps import cirrus, mediawiki, zim
 from wikityper.corpus.dumps.dump import Dump, IncompleteDump, Redirect
 from wikityper.corpus.dumps.stream import blocks
 
@@ -76,6 +76,8 @@ def _reader(path: Path) -> ModuleType:
     head, _ = next(blocks(path), (b"", 0))
     if not head:
         raise InputError("the file is empty", path)
+    if head.startswith(zim.MAGIC):
+        return zim
     if head.lstrip().startswith(b"{") and re.search(rb'"(index|title)"\s*:', head):
         return cirrus
     if b"<mediawiki" in head[:4096].replace(b"\0", b""):  # UTF-16 pads the letters with zeros

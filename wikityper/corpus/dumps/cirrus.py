@@ -49,7 +49,7 @@ _decode = msgspec.json.Decoder(_Line).decode
 _MODULE = {"Module", "Modul", "Módulo", "Modulo", "Moduł", "Модуль", "モジュール", "模块", "وحدة"}
 _OPENING_WITHIN = 2000
 _OPENING_WORDS = 24
-_BOLD_LINE = re.compile(r"\n(?![|!:{ *<])[^\n']{0,200}+'''[^\n]{0,200}")
+_FIRST_PROSE = re.compile(r"\n(?!_)[\w'\"«“][^\n]{0,120}")
 # French Wikipedia's banners are indexed as text.
 _BANNERS = re.compile(
     r"(?:Cet article est une ébauche .{0,400}? correspondants\. "
@@ -102,7 +102,8 @@ def _text(page: _Line) -> str:
     text = page.text or page.opening_text or ""
     if page.text and page.opening_text:
         text = _from(page.opening_text, text)
-    if page.source_text and (line := _BOLD_LINE.search("\n" + page.source_text[:20_000])):
+    line = _FIRST_PROSE.search("\n" + (page.source_text or ""))
+    if line and "'''" in line[0]:  # the subject in bold marks the opening sentence
         text = _from(wikitext.plain_text(line[0]), text)
     banners = _BANNERS.match(text)
     return text[banners.end() :] if banners else text

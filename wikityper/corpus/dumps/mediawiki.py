@@ -56,8 +56,8 @@ def _record(page: etree._Element, site: Site, dump: Dump) -> Article | Redirect 
     if redirect is not None or _REDIRECT.match(source):
         link = _FIRST_LINK.search(source)
         target = (redirect is not None and redirect.get("title")) or (link[1] if link else "")
-        namespace, target = wikitext.target_of(target, site)
-        return Redirect(title, target) if namespace == MAIN and target else None
+        target = normalise_title(wikitext.page_named(target), dump.capitalised)
+        return Redirect(title, target) if target else None
     article = wikitext.parse(source, site)
     article.wiki, article.language, article.title = dump.wiki, dump.language, title
     article.page_id = _number(page.findtext("{*}id"), page, dump)

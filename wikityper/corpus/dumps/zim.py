@@ -1,0 +1,99 @@
+"""Kiwix ZIM archives, with the old path scheme (`A/Title`) or the new."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from libzim.reader import Archive, Entry
+
+from wikityper.common.errors import InputError
+from wikityper.common.hashing import hash_of
+from wikityper.corpus.article import Article, distinct, normalise_title
+from wikityper.corpus.dumps import html_page
+from wikityper.corpus.dumps.dump import Dump, Redirect, describe, wiki_at
+from wikityper.corpus.dumps.stream import MAX_RECORD_BYTES, TOO_LARGE
+from wikityper.corpus.media import open_archive, resolve
+
+MAGIC = b"ZIM\x04"
+_NAME = re.compile(r"([a-z]+)_([a-z]{2,3}(?:-[a-z]+)*)_(.+)")  # project, language, selection
+_EDITION = re.compile(r"^kiwix\.|(_(maxi|mini|nopic|novid))?(_\d{4}-\d\d)?\.zim$")
+# A redirect to a section is stored as a small page that sends the browser on.
+_REFRESH = re.compile(
+    rb"""http-equiv="refresh" content="0; ?url='?([^"#]+?)'?[#"]""", re.IGNORECASE
+)
+_REFRESH_BYTES = 2000
+
+
+def identify(path: Path) -> Dump:
+    archive = open_archive(path)
+    try:
+        name, language, date = (
+            archive.get_metadata(key).decode(errors="replace")
+            if key in archive.metadata_keys
+            else ""
+            for key in ("Name", "Language", "Date")
+        )
+    except RuntimeError as error:
+        raise InputError(f"the ZIM archive is damaged ({error})", path, "metadata") from error
+    name = _EDITION.sub("", name or path.name)
+    if parts := _NAME.fullmatch(name):
+        project, language, selection = parts.groups()
+        # A selection keeps its own name, so that it does not replace the whole wiki.
+        if selection == "all":
+            name = wiki_at(f"{language}.{project}.org") or name
+    day = date.replace("-", "") if re.fullmatch(r"\d{4}-\d\d-\d\d", date) else ""
+    return replace(describe(path, name, language), date=day, archive=True)
+
+
+def read(dump: Dump) -> Iterator[tuple[Article | Redirect, int]]:
+    archive = open_archive(dump.path)
+    size, count = archive.filesize, archive.entry_count
+    for number in range(count):
+        try:
+            entry = archive._get_entry_by_id(number)  # libzim has no other way to list entries
+            record = _record(entry, archive, dump)
+        except (RuntimeError, UnicodeDecodeError) as error:
+            cause = f"the ZIM archive is damaged ({error})"
+            raise InputError(cause, dump.path, f"entry {number}") from error
+        if record:
+            yield record, size * (number + 1) // count
+
+
+def _record(entry: Entry, archive: Archive, dump: Dump) -> Article | Redirect | None:
+    item = entry.get_item()  # follows redirects
+    if not item.mimetype.startswith("text/html"):
+        return None
+    title = normalise_title(entry.title, capitalise=False)
+    if entry.is_redirect:
+        return Redirect(title, normalise_title(item.title, capitalise=False))
+    if item.size > MAX_RECORD_BYTES:
+        raise InputError(TOO_LARGE, dump.path, entry.path)
+    html = bytes(item.content)
+    if len(html) < _REFRESH_BYTES and (refresh := _REFRESH.search(html)):
+        target = _title_at(resolve(entry.path, refresh[1].decode()), archive)
+        return Redirect(title, target) if target else None
+    page = html_page.parse(html)
+    paths = ((resolve(entry.path, address), words) for address, words in page.links)
+    titles = ((_title_at(path, archive), words) for path, words in paths if path != entry.path)
+    links = [(target, words) for target, words in titles if target]
+    return Article(
+        wiki=dump.wiki,
+        page_id=hash_of(entry.path) % 2**53,  # exact as a JSON number
+        title=title,
+        language=dump.language,
+        text=page.text,
+        links=[target for target, _ in links],
+        anchors=[words for _, words in links],
+        pictures=distinct(filter(None, (resolve(entry.path, src) for src in page.pictures))),
+        html=html.decode(errors="replace"),
+        path=entry.path,
+    )
+
+
+def _title_at(path: str | None, archive: Archive) -> str | None:
+    if not path or not archive.has_entry_by_path(path):
+        return None
+    item = archive.get_entry_by_path(path).get_item()
+    is_page = item.mimetype.startswith("text/html")
+    return normalise_title(item.title, capitalise=False) if is_page else None
