@@ -71,6 +71,10 @@ class MemoryData:
     seed: int = 0
 
     @property
+    def common(self):
+        return self.scratch
+
+    @property
     def wikis(self):
         names = [article.wiki for article in self.corpus]
         return {name: names.count(name) for name in sorted(set(names))}

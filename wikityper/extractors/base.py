@@ -43,6 +43,7 @@ class FitData(Protocol):
     taxonomy: Taxonomy
     seed: int
     scratch: Path  # survives a killed fit, for checkpoints; removed once the fit is done
+    common: Path  # seen by every fit of one run, so that work they share is done once
 
     @property
     def wikis(self) -> dict[str, int]:
@@ -89,7 +90,7 @@ class Extractor(ABC, Generic[S, Input]):
 
     @property
     def supervised(self) -> bool:
-        """Whether `fit` learns from `examples`. The vector then ends in a logit per type."""
+        """Whether `fit` learns from `examples`. The vector then ends in its `verdict`."""
         return False
 
     def basis(self, data: FitData) -> np.ndarray | None:

@@ -17,6 +17,7 @@ from wikityper.common.settings import Settings
 from wikityper.extractors.runtime import Runtime
 
 CHECKPOINT_SECONDS = 300
+LOG_FLOOR = -12.0
 MAX_GRADIENT_NORM = 1.0
 WARM_UP_SHARE = 0.1
 
@@ -40,6 +41,11 @@ def multi_hot(types: Sequence[Sequence[int]], size: int, device: torch.device) -
 def softmax_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy in which a page's several labels share its probability."""
     return nn.functional.cross_entropy(logits.float(), targets / targets.sum(1, keepdim=True))
+
+
+def verdict(hidden: Tensor, log_probabilities: Tensor) -> Tensor:
+    """A supervised vector: the hidden state, then each type's log-probability of being a label."""
+    return torch.cat([hidden.float(), log_probabilities.float().clamp(min=LOG_FLOOR)], 1)
 
 
 def tune(
