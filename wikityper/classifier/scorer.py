@@ -1,0 +1,199 @@
+"""The SHINRA score: micro precision, recall and F1 over exact sets of ids, on gold pages only.
+
+`wikityper score` answers at once, so this module stays clear of torch, NumPy and Arrow.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wikityper.common.errors import InputError
+from wikityper.common.files import files_in
+from wikityper.common.progress import note
+from wikityper.corpus.label_files import WrittenRecord, read_written, wiki_named_by
+from wikityper.corpus.tables import normalise_wiki
+from wikityper.corpus.taxonomy import looks_like_date
+from wikityper.corpus.taxonomy_files import load_taxonomy
+from wikityper.corpus.text_files import fault, is_json
+
+IGNORED = "9"
+
+_Wiki = str | None  # None where neither a column nor the file's name says
+
+
+@dataclass(frozen=True)
+class Score:
+    """In percent."""
+
+    precision: float
+    recall: float
+    f1: float
+
+
+def micro_score(pairs: Iterable[tuple[Set[str], Set[str]]], ene: bool) -> Score:
+    """Score (gold, predicted) sets of ids. Under ENE, to predict nothing is to predict IGNORED."""
+    right = expected = given = 0
+    for gold, predicted in pairs:
+        if ene and not predicted:
+            predicted = {IGNORED}
+        right += len(gold & predicted)
+        expected += len(gold)
+        given += len(predicted)
+    if not right:
+        return Score(0.0, 0.0, 0.0)
+    return Score(100 * right / given, 100 * right / expected, 200 * right / (given + expected))
+
+
+def score_files(gold: Path, predictions: Path) -> Score:
+    """Score a file or folder of predictions against a file or folder of labels."""
+    gold_files, prediction_files = _files(gold), _files(predictions)
+    pages = _read_gold(gold_files, _wikis(prediction_files))
+    if not pages:
+        raise InputError("there are no labels to score against", gold)
+    _read_predictions(prediction_files, pages)
+
+    everything = [page for wiki in pages.values() for page in wiki.pages.values()]
+    if missing := sum(page.predicted is None for page in everything):
+        note(f"{missing:,} of {len(everything):,} gold pages are not among the predictions.")
+    pairs = [(page.gold, page.predicted or set()) for page in everything]
+    ids = _ene_ids(pairs)
+    if ids is None:
+        return micro_score(pairs, ene=False)
+    return micro_score(
+        (({ids[x] for x in gold}, {ids.get(x, x) for x in given}) for gold, given in pairs),
+        ene=True,
+    )
+
+
+@dataclass(slots=True)
+class _Page:
+    title: str | None
+    gold: set[str] = field(default_factory=set)
+    predicted: set[str] | None = None
+
+
+class _GoldPages:
+    """One wiki's gold pages, each under its id or, failing that, its title."""
+
+    def __init__(self) -> None:
+        self.pages: dict[int | str, _Page] = {}
+        self._by_title: dict[str, list[_Page]] | None = None
+        self._some_lack_ids = self._some_lack_titles = False
+
+    def add(self, record: WrittenRecord) -> None:
+        key = _title_key(record.title or "") if record.page_id is None else record.page_id
+        self._some_lack_ids |= record.page_id is None
+        self._some_lack_titles |= record.title is None
+        self.pages.setdefault(key, _Page(record.title)).gold.update(_labels(record))
+
+    def matching(self, record: WrittenRecord, path: Path) -> list[_Page]:
+        """The gold pages that a prediction is about: by id where both have one, else by title."""
+        if record.page_id is None:
+            if self._some_lack_titles:
+                cause = "the prediction has only a title, and gold pages have only page ids"
+                raise fault(cause, path, record.line)
+            return self._titled(record.title or "")
+        keys: list[int | str] = [record.page_id]
+        if self._some_lack_ids:
+            if record.title is None:
+                cause = "the prediction has only a page id, and gold pages have only titles"
+                raise fault(f"{cause}; give the gold file a page_id column", path, record.line)
+            keys.append(_title_key(record.title))
+        return [self.pages[key] for key in keys if key in self.pages]
+
+    def _titled(self, title: str) -> list[_Page]:
+        if self._by_title is None:
+            self._by_title = defaultdict(list)
+            for page in self.pages.values():
+                self._by_title[_title_key(page.title or "")].append(page)
+        return self._by_title.get(_title_key(title), [])
+
+
+def _title_key(title: str) -> str:
+    from wikityper.corpus.article import normalise_title  # brings in Arrow; page ids need none
+
+    return normalise_title(title)
+
+
+def _labels(record: WrittenRecord) -> set[str]:
+    return {id_ or name for id_, name in record.labels}
+
+
+def _files(path: Path) -> list[Path]:
+    files = [file for file in files_in([path]) if file.suffix != ".parquet"]
+    if not files:
+        raise InputError("Parquet is not scored; give the .jsonl file beside it", path)
+    return files
+
+
+def _wikis(files: list[Path]) -> set[str]:
+    """The wikis that files are named after, counting SHINRA's de.json and a folder's de.tsv."""
+    code = r"([a-z]{2,3}|simple)\..*" if len(files) > 1 else r"([a-z]{2})\.json"
+    wikis = {wiki_named_by(file, ()) for file in files}
+    wikis |= {normalise_wiki(name[1]) for file in files if (name := re.fullmatch(code, file.name))}
+    return set(filter(None, wikis))
+
+
+def _records(files: list[Path], wikis: set[str]) -> Iterator[tuple[Path, _Wiki, WrittenRecord]]:
+    wikis = wikis | _wikis(files)
+    for path in files:
+        named = wiki_named_by(path, wikis)
+        for record in read_written(path):
+            yield path, record.wiki or named, record
+
+
+def _read_gold(files: list[Path], other_wikis: set[str]) -> dict[_Wiki, _GoldPages]:
+    wikis: dict[_Wiki, _GoldPages] = defaultdict(_GoldPages)
+    for path, wiki, record in _records(files, other_wikis):
+        if not record.labels:
+            continue
+        for id_, _ in record.labels:
+            if id_[:1].isdecimal() and looks_like_date(id_):
+                cause = f"{id_!r} looks like a type id that a spreadsheet turned into a date"
+                raise fault(cause, path, record.line)
+        wikis[wiki].add(record)
+        if None in wikis and len(files) + len(wikis) > 2:
+            raise _unnamed(path, record)
+    return dict(wikis)
+
+
+def _read_predictions(files: list[Path], gold: dict[_Wiki, _GoldPages]) -> None:
+    is_submission = {path: is_json(path) for path in files}
+    seen: set[_Wiki] = set()
+    for path, wiki, record in _records(files, set(filter(None, gold))):
+        seen.add(wiki)
+        if None in seen and len(files) + len(seen) + len(gold) > 3:
+            raise _unnamed(path, record)
+        if None in gold and len(seen) > 1:
+            cause = "the predictions cover several wikis, and the gold file does not name its own"
+            raise InputError(f"{cause}; give the one wiki's predictions", path)
+        pages = next(iter(gold.values())) if wiki is None or None in gold else gold.get(wiki)
+        for page in pages.matching(record, path) if pages else ():
+            # In a submission a page's last record wins; a table has a row for each label.
+            kept = set() if is_submission[path] else page.predicted or set()
+            page.predicted = kept | _labels(record)
+    if seen and None not in seen and None not in gold and seen.isdisjoint(gold):
+        wanted, given = (", ".join(sorted(map(str, wikis))) for wikis in (gold, seen))
+        raise InputError(f"the predictions are for {given}, but the gold is for {wanted}", files[0])
+
+
+def _unnamed(path: Path, record: WrittenRecord) -> InputError:
+    cause = "it is not clear which wiki each page is in, and page ids repeat between wikis"
+    return fault(f"{cause}; name files like dewiki.tsv, or fill a wiki column", path, record.line)
+
+
+def _ene_ids(pairs: list[tuple[set[str], set[str]]]) -> dict[str, str] | None:
+    """The ENE id that each label stands for, or None when the gold is not ENE v8."""
+    ene = load_taxonomy("ene")
+    gold = {label for labels, _ in pairs for label in labels}
+    predicted = {label for _, labels in pairs for label in labels}
+    ids = {
+        label: ene.nodes[ene.find(label)].id
+        for label in gold | predicted
+        if label in ene.position or len(ene.matches(label)) == 1
+    }
+    # Person and City are classes of other taxonomies too, so some real ENE id must be about.
+    has_ene_id = not (gold | predicted).isdisjoint(ene.position)
+    return ids if has_ene_id and gold <= ids.keys() else None

@@ -1,0 +1,188 @@
+"""Label files: SHINRA's JSON lines, and tables with one row per label."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from wikityper.common.errors import InputError
+from wikityper.corpus import tables
+from wikityper.corpus.tables import Table, has_column, normalise_wiki, parse_page_id
+from wikityper.corpus.taxonomy import Taxonomy, UnknownTypeError, loosely
+from wikityper.corpus.text_files import fault, is_json, read_json_records
+
+_LABEL_ID = ("label_id", "type_id", "ene_id", "class_id")
+_LABEL = ("label", "labels", "type", "types", "entity_type", "ene", "class", "category", "subject")
+_LABEL_NAME = ("label_name", "type_name", "ene_name", "class_name")
+# ENE v9 gave these new types ids that v8 uses for others.
+_NEW_IN_V9 = frozenset(
+    map(
+        loosely,
+        [
+            "Individual_Living_Thing",
+            "Individual_Living_Thing_Other",
+            "Astronomical_Object_Part",
+            "Galaxy",
+            "Cemetery",
+            "Vehicle_Service_ID",
+            "Brand",
+            "Information_Appliance",
+            "Toy",
+            "Weapon_Other",
+            "Firearms",
+            "Technology",
+        ],
+    )
+)
+
+
+class LabelRecord(NamedTuple):
+    wiki: str | None  # from the file's wiki column
+    page_id: int | None
+    title: str | None  # as written
+    types: tuple[int, ...]  # positions in the taxonomy
+    line: int
+
+
+class WrittenRecord(NamedTuple):
+    """A record before any taxonomy is applied. A page without labels has one too."""
+
+    wiki: str | None
+    page_id: int | None
+    title: str | None
+    labels: tuple[tuple[str, str], ...]  # id and name, of which one may be empty
+    line: int
+
+
+class _Label(msgspec.Struct, gc=False):
+    id: str | int | None = msgspec.field(default=None, name="ENE_id")
+    id_2022: str | int | None = msgspec.field(default=None, name="ENE")
+    name: str | None = msgspec.field(default=None, name="ENE_name")
+
+
+class _Page(msgspec.Struct, gc=False):
+    labels: list[_Label] | dict[str, list[_Label]] | None = msgspec.field(name="ENEs")
+    pageid: int | float | str | None = None
+    page_id: int | float | str | None = None
+    title: str | None = None
+    wiki: str | None = None
+
+
+def read_labels(path: Path, taxonomy: Taxonomy) -> Iterator[LabelRecord]:
+    """The labelled records of a file, in its order. A page may have several."""
+
+    @lru_cache(maxsize=2**16)
+    def resolve(labels: tuple[tuple[str, str], ...]) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(_position(id_, name, taxonomy) for id_, name in labels))
+
+    found = False
+    for wiki, page_id, title, labels, line in read_written(path):
+        if labels:
+            try:
+                types = resolve(labels)
+            except UnknownTypeError as error:
+                raise fault(str(error), path, line) from error
+            found = True
+            yield LabelRecord(wiki, page_id, title, types, line)
+    if not found:
+        raise InputError("the file holds no labels", path)
+
+
+def read_written(path: Path) -> Iterator[WrittenRecord]:
+    for record in _json_records(path) if is_json(path) else _table_records(path):
+        if record.page_id is not None or record.title:
+            yield record
+        elif record.labels:
+            raise fault("the label has neither a page id nor a title", path, record.line)
+
+
+def wiki_named_by(path: Path, wikis: Collection[str]) -> str | None:
+    """The one wiki that a file's name points to, which need not be among `wikis`."""
+    name = path.name.lower()
+    known = {wiki.lower(): wiki for wiki in wikis}
+    if shinra := re.search(rf"(?<![a-z0-9])({tables.LANGUAGE})_enew_list", name):
+        return normalise_wiki(shinra[1])
+    spellings = [*map(re.escape, sorted(known, key=len, reverse=True))]
+    spellings.append(rf"(?:{tables.LANGUAGE})wik(?:i|tionary|i(?:books|news|quote|source|voyage))")
+    named = set(re.findall(rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])", name))
+    if len(named) == 1:
+        wiki = named.pop()
+        return known.get(wiki, wiki.replace("-", "_"))
+    # Short words are language codes too (my, to, id), so a code must be the whole name.
+    return known.get(normalise_wiki(name.partition(".")[0]) or "")
+
+
+def _position(id_: str, name: str, taxonomy: Taxonomy) -> int:
+    try:
+        position = taxonomy.find(id_ or name)
+    except UnknownTypeError as error:
+        if re.search(r"\w\s*[|;,]\s*[^\W\d]|\d\.\d+\s*[|;,]", id_):
+            raise UnknownTypeError(f"{error}; give each label a row of its own") from error
+        raise UnknownTypeError(f"{error}; labels of another taxonomy need --taxonomy") from error
+    named = taxonomy.matches(name)
+    if position not in named and (named or (taxonomy.is_ene and loosely(name) in _NEW_IN_V9)):
+        cause = f"{id_} is {taxonomy.nodes[position].name}, but the file calls it {name}"
+        if taxonomy.is_ene:
+            cause += "; labels of ENE v9, which reuses the ids of v8, need --taxonomy"
+        raise UnknownTypeError(cause)
+    return position
+
+
+def _table_records(path: Path) -> Iterator[WrittenRecord]:
+    label_columns = (*_LABEL_ID, *_LABEL, "label_1", *_LABEL_NAME)
+    table = Table(
+        path,
+        lambda cells: tables.names_pages(cells) and has_column(cells, *label_columns),
+        "SHINRA's JSON lines, or a header with page_id or title, and label",
+    )
+    wiki, page_id, title = tables.page_columns(table)
+    if wiki == tables.ABSENT and not wiki_named_by(path, ()):
+        wiki = table.column("lang", "language")
+    label, name = table.column(*label_columns), table.column(*_LABEL_NAME)
+    further = [
+        position
+        for position, heading in enumerate(table.header)
+        if position != label and re.fullmatch(r"(label|type)\d+", tables.squash(heading))
+    ]
+    for line, row in table:
+        labels = [(row[label], row[name])] if row[label] or row[name] else []
+        if further:
+            labels += [(row[position], "") for position in further if row[position]]
+        yield WrittenRecord(
+            normalise_wiki(row[wiki]),
+            parse_page_id(row[page_id], path, line),
+            row[title] or None,
+            tuple(labels),
+            line,
+        )
+
+
+def _json_records(path: Path) -> Iterator[WrittenRecord]:
+    for line, page in read_json_records(path, _Page):
+        labels = page.labels or []
+        if isinstance(labels, dict):
+            labels = labels[max(labels, key=_authority)]
+        pairs = tuple(map(_id_and_name, labels))
+        if ("", "") in pairs:
+            raise fault("a label has neither an ENE_id nor an ENE_name", path, line)
+        page_id = page.page_id if page.pageid is None else page.pageid
+        yield WrittenRecord(
+            normalise_wiki(page.wiki or ""),
+            parse_page_id(str(page_id).strip(), path, line) if page_id is not None else None,
+            page.title or None,
+            pairs,
+            line,
+        )
+
+
+def _id_and_name(label: _Label) -> tuple[str, str]:
+    id_ = label.id_2022 if label.id is None else label.id
+    return "" if id_ is None else str(id_).strip(), (label.name or "").strip()
+
+
+def _authority(stamp: str) -> tuple[bool, str]:
+    """Stamps read HAND.AIP.202204: people outrank programs, then the later date wins."""
+    return stamp.startswith("HAND"), stamp.rpartition(".")[2]

@@ -1,0 +1,186 @@
+"""Tables as people save them, and the cells that several kinds of table share."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+
+from wikityper.common.errors import InputError
+from wikityper.corpus.text_files import fault, read_lines
+
+MAX_LINES_ABOVE_HEADER = 50
+ABSENT = -1  # every row ends in a spare empty cell, so an absent column reads as empty
+_NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
+
+_WIKI = ("wiki", "wiki_name", "site", "site_id", "dbname")
+_PAGE_ID = ("page_id", "article_id", "curid")
+_TITLE = ("title", "page_title", "article_title", "article", "page")
+LANGUAGE = (
+    "zh[-_]min[-_]nan|zh[-_]yue|zh[-_]classical|be[-_]x[-_]old|roa[-_]rup|roa[-_]tara|bat[-_]smg"
+    "|fiu[-_]vro|map[-_]bms|nds[-_]nl|cbk[-_]zam|simple|[a-z]{2,3}"
+)
+
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_LEFT_OPEN = re.compile(r'"(?:[^"]|"")*+')
+
+
+def squash(name: str) -> str:
+    """What "Page ID", "page_id" and "pageId" have in common."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def has_column(cells: Iterable[str], *names: str) -> bool:
+    return not set(map(squash, cells)).isdisjoint(map(squash, names))
+
+
+class Table:
+    """A tab-, semicolon- or comma-separated file, streamed from its header on.
+
+    The header is the first row that `is_header` accepts; `needs` tells the user what that takes.
+    A table may go without one if `is_row` accepts a row, and `header` is then blank.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        is_header: Callable[[list[str]], bool],
+        needs: str,
+        is_row: Callable[[list[str]], bool] = lambda cells: False,
+    ):
+        self.path = path
+        lines = read_lines(path)
+        top = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
+        start = _find(top, is_header)
+        has_header = start is not None
+        start = start or _find(top, is_row)
+        if start is None:
+            if not "".join(top).strip():
+                raise InputError("the file is empty", path)
+            first = next(line.strip() for line in top if line.strip())
+            raise InputError(f"expected {needs}, but the file starts with {first[:80]!r}", path)
+        skipped, self._delimiter, cells = start
+        self.header = cells if has_header else [""] * len(cells)
+        # A program that quotes the first row quotes by the CSV rules throughout.
+        self._as_csv = self._delimiter != "\t" or (
+            '"' in top[skipped] if has_header else top[skipped].startswith('"')
+        )
+        self._above = skipped + has_header
+        self._lines = chain(top[self._above :], lines)
+
+    def column(self, *names: str) -> int:
+        """The position of the first of these names that the header has, or ABSENT."""
+        header = list(map(squash, self.header))
+        for name in map(squash, names):
+            if header.count(name) > 1:
+                cause = f"two columns are called {self.header[header.index(name)]!r}; rename one"
+                raise fault(cause, self.path, self._above)
+            if name in header:
+                return header.index(name)
+        return ABSENT
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        """The line number and trimmed cells of each row that holds data."""
+        header, width = self.header, len(self.header)
+        for number, raw in self._csv_rows() if self._as_csv else self._tab_rows():
+            cells = list(map(str.strip, raw))
+            if len(cells) != width:
+                if any(cells[width:]):
+                    cause = f"the row has {len(cells)} cells, not {width}"
+                    hint = f"put quotes around a cell that holds {self._delimiter!r}"
+                    raise fault(f"{cause}; {hint}", self.path, number)
+                cells = cells[:width] + [""] * (width - len(cells))
+            if any(cells) and cells != header:  # files joined with cat repeat the header
+                cells.append("")
+                yield number, cells
+
+    def _csv_rows(self) -> Iterator[tuple[int, list[str]]]:
+        rows = csv.reader(
+            self._lines, delimiter=self._delimiter, skipinitialspace=True, strict=True
+        )
+        number = self._above + 1
+        try:
+            for cells in rows:
+                yield number, cells
+                number = self._above + rows.line_num + 1
+        except csv.Error as error:
+            hint = 'quote the whole cell and write a quote inside it as ""'
+            raise fault(f"a quote is out of place ({error}); {hint}", self.path, number) from error
+
+    def _tab_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Scripts write titles such as "Heroes" into a TSV as they are, so CSV rules won't do."""
+        lines = enumerate(self._lines, self._above + 1)
+        for number, line in lines:
+            cells = line.split("\t")
+            if '"' in line:
+                while _LEFT_OPEN.fullmatch(cells[-1]):  # a cell with a line break in it
+                    rest = next(lines, (0, ""))[1].split("\t")
+                    cells[-1] += rest[0]
+                    closed = _QUOTED.fullmatch(cells[-1].strip())
+                    too_long = len(cells[-1]) > csv.field_size_limit()
+                    if not closed and (len(rest) > 1 or not rest[0] or too_long):
+                        raise fault("a quote opens and never closes", self.path, number)
+                    cells += rest[1:]
+                cells = list(map(_unquote, cells))
+            yield number, cells
+
+
+def _find(
+    lines: list[str], accepts: Callable[[list[str]], bool]
+) -> tuple[int, str, list[str]] | None:
+    """The position, delimiter and cells of the first line that is accepted."""
+    for delimiter in "\t;,":
+        for position, line in enumerate(lines):
+            if len(line) < csv.field_size_limit():
+                row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                if accepts(cells := [cell.strip() for cell in row]):
+                    return position, delimiter, cells
+    return None
+
+
+def _unquote(cell: str) -> str:
+    """Take off the quotes where a spreadsheet would have had a reason to add them."""
+    quoted = _QUOTED.fullmatch(cell.strip())
+    if quoted and (not quoted[1] or any(mark in quoted[1] for mark in '",;\n')):
+        return quoted[1].replace('""', '"')
+    return cell
+
+
+def names_pages(cells: list[str]) -> bool:
+    return has_column(cells, *_PAGE_ID, *_TITLE, "id")
+
+
+def page_columns(table: Table) -> tuple[int, int, int]:
+    """The positions of the wiki, the page id and the title."""
+    title = table.column(*_TITLE)
+    # Beside a title, a bare "id" is as likely to number the rows.
+    page_id = table.column(*_PAGE_ID, "id") if title == ABSENT else table.column(*_PAGE_ID)
+    return table.column(*_WIKI), page_id, title
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell is empty or holds some program's mark for no value. Not for titles."""
+    return cell.lower() in _NO_VALUE
+
+
+def parse_page_id(cell: str, path: Path, line: int) -> int | None:
+    # A column of integers with gaps comes out of pandas as 12.0; 12.000 may be twelve thousand.
+    digits = cell.removesuffix(".0")
+    if digits.isdecimal() and len(digits) <= 18:
+        return int(digits)
+    if is_blank(cell):
+        return None
+    cause = f"the page id {cell[:40]!r} is not a plain whole number"
+    raise fault(f"{cause}; in a spreadsheet, format the column as text", path, line)
+
+
+@lru_cache(maxsize=1024)
+def normalise_wiki(cell: str) -> str | None:
+    """Turn "de" and "de.wikipedia.org" into "dewiki". Other names stay as they are."""
+    if is_blank(cell):
+        return None
+    wikipedia = re.fullmatch(
+        rf"(?:https?://)?({LANGUAGE})(?:wiki|\.wikipedia(?:\.org/?)?)?", cell.lower()
+    )
+    return wikipedia[1].replace("-", "_") + "wiki" if wikipedia else cell

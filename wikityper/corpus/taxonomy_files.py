@@ -1,0 +1,96 @@
+"""The bundled ENE hierarchy, and taxonomies that users write.
+
+ene_v8.tsv lists the ids, parents and names of the Extended Named Entity hierarchy, version 8, by
+Satoshi Sekine et al. (the ENE and SHINRA projects, RIKEN AIP).
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from wikityper.common.errors import InputError
+from wikityper.corpus.tables import Table, has_column, is_blank
+from wikityper.corpus.taxonomy import Node, Taxonomy, UnknownTypeError
+from wikityper.corpus.text_files import fault
+
+MAX_DEPTH = 100
+
+_ID = ("id", "type_id", "ene_id", "class_id", "code", "type", "class", "child", "node", "label")
+_NAME = ("name", "name_en", "type_name", "ene_name", "class_name", "label")
+_PARENT = ("parent", "parent_id", "parent_type", "parent_class", "parent_category", "superclass")
+
+
+def load_taxonomy(name_or_file: str | Path) -> Taxonomy:
+    """ENE v8 by name, or a table with `id` and `parent` columns."""
+    if re.fullmatch(r"ene([-_ ]?v?8)?", str(name_or_file).strip().lower()):
+        return _ene()
+    path = Path(name_or_file)
+    if not path.is_file():
+        raise InputError('no such taxonomy; give "ene" or a table of id and parent', path)
+    name = str(path.absolute()) if path.name == "ene" else path.name
+    return _build(name, _table_nodes(path), path)
+
+
+@cache
+def _ene() -> Taxonomy:
+    path = Path(__file__).with_name("ene_v8.tsv")
+    return _build("ene", _table_nodes(path), path)
+
+
+def _table_nodes(path: Path) -> Iterator[tuple[int, Node]]:
+    table = Table(
+        path,
+        lambda cells: has_column(cells, *_ID, *_NAME) and has_column(cells, *_PARENT),
+        "a header with the columns id and parent",
+    )
+    id_, parent = table.column(*_ID, *_NAME), table.column(*_PARENT)
+    name, name_ja = table.column(*_NAME), table.column("name_ja")
+    for line, row in table:
+        yield line, Node(row[id_], row[parent], row[name] or row[id_], row[name_ja] or None)
+
+
+def _build(name: str, rows: Iterable[tuple[int, Node]], path: Path) -> Taxonomy:
+    lines: dict[str, int] = {}
+    written: list[Node] = []
+    for line, node in rows:
+        if not node.id:
+            raise fault("the row has no id", path, line)
+        if node.id in lines:
+            cause = f"the id {node.id!r} is already on line {lines[node.id]}"
+            raise fault(f"{cause}; a type has one row and one parent", path, line)
+        lines[node.id] = line
+        written.append(node)
+    if not written:
+        raise InputError("the taxonomy has no types", path)
+
+    unordered = Taxonomy(name, written)
+    nodes: dict[str, Node] = {}
+    for node in written:
+        parent = node.parent or ""
+        try:
+            is_root = parent not in lines and is_blank(parent)
+            parent_id = None if is_root else written[unordered.find(parent)].id
+        except UnknownTypeError as error:
+            cause = f"the parent {error}; every parent needs a row, and a root an empty parent"
+            raise fault(cause, path, lines[node.id]) from error
+        nodes[node.id] = msgspec.structs.replace(node, parent=parent_id)
+    return Taxonomy(name, _parents_first(nodes, lines, path))
+
+
+def _parents_first(nodes: dict[str, Node], lines: dict[str, int], path: Path) -> list[Node]:
+    """The file's order, but for ancestors moved up before their first descendant."""
+    ordered: dict[str, Node] = {}
+    for node in nodes.values():
+        lineage = [node.id]
+        while (parent := nodes[lineage[-1]].parent) is not None:
+            if parent in lineage:
+                cycle = " > ".join([parent, *reversed(lineage[lineage.index(parent) :])])
+                raise fault(f"the parents form a cycle: {cycle}", path, lines[parent])
+            if len(lineage) == MAX_DEPTH:
+                raise fault(f"the type is over {MAX_DEPTH} levels deep", path, lines[node.id])
+            lineage.append(parent)
+        ordered.update((id_, nodes[id_]) for id_ in reversed(lineage))
+    return list(ordered.values())
