@@ -10,6 +10,7 @@ from wikityper.extractors.base import Extractor
 ASPECTS = {
     "lexical": "wikityper.extractors.lexical:Lexical",
     "text": "wikityper.extractors.text:Text",
+    "hierarchy": "wikityper.extractors.hierarchy:Hierarchy",
 }
 
 
