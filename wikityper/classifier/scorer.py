@@ -146,16 +146,20 @@ def _records(files: list[Path], wikis: set[str]) -> Iterator[tuple[Path, _Wiki, 
 
 def _read_gold(files: list[Path], other_wikis: set[str]) -> dict[_Wiki, _GoldPages]:
     wikis: dict[_Wiki, _GoldPages] = defaultdict(_GoldPages)
+    first_seen: dict[str, tuple[Path, int]] = {}
     for path, wiki, record in _records(files, other_wikis):
         if not record.labels:
             continue
         for id_, _ in record.labels:
-            if id_[:1].isdecimal() and looks_like_date(id_):
-                cause = f"{id_!r} looks like a type id that a spreadsheet turned into a date"
-                raise fault(cause, path, record.line)
+            first_seen.setdefault(id_, (path, record.line))
         wikis[wiki].add(record)
-        if None in wikis and len(files) + len(wikis) > 2:
+        if None in wikis and max(len(files), len(wikis)) > 1:
             raise _unnamed(path, record)
+    # Without a taxonomy, a date is known for a mangled id only by the ENE ids around it.
+    not_ene = [id_ for id_ in first_seen if id_ and not load_taxonomy("ene").matches(id_)]
+    if 0 < len(not_ene) < len(first_seen) and all(map(looks_like_date, not_ene)):
+        cause = f"{not_ene[0]!r} looks like a type id that a spreadsheet turned into a date"
+        raise fault(cause, *first_seen[not_ene[0]])
     return dict(wikis)
 
 
@@ -164,7 +168,7 @@ def _read_predictions(files: list[Path], gold: dict[_Wiki, _GoldPages]) -> None:
     seen: set[_Wiki] = set()
     for path, wiki, record in _records(files, set(filter(None, gold))):
         seen.add(wiki)
-        if None in seen and len(files) + len(seen) + len(gold) > 3:
+        if None in seen and max(len(files), len(seen), len(gold)) > 1:
             raise _unnamed(path, record)
         if None in gold and len(seen) > 1:
             cause = "the predictions cover several wikis, and the gold file does not name its own"

@@ -18,24 +18,9 @@ _LABEL_ID = ("label_id", "type_id", "ene_id", "class_id")
 _LABEL = ("label", "labels", "type", "types", "entity_type", "ene", "class", "category", "subject")
 _LABEL_NAME = ("label_name", "type_name", "ene_name", "class_name")
 # ENE v9 gave these new types ids that v8 uses for others.
-_NEW_IN_V9 = frozenset(
-    map(
-        loosely,
-        [
-            "Individual_Living_Thing",
-            "Individual_Living_Thing_Other",
-            "Astronomical_Object_Part",
-            "Galaxy",
-            "Cemetery",
-            "Vehicle_Service_ID",
-            "Brand",
-            "Information_Appliance",
-            "Toy",
-            "Weapon_Other",
-            "Firearms",
-            "Technology",
-        ],
-    )
+_NEW_IN_V9 = re.compile(
+    "individual living thing( other)?|astronomical object part|galaxy|cemetery|vehicle service id"
+    "|brand|information appliance|toy|weapon other|firearms|technology"
 )
 
 
@@ -123,7 +108,8 @@ def _position(id_: str, name: str, taxonomy: Taxonomy) -> int:
             raise UnknownTypeError(f"{error}; give each label a row of its own") from error
         raise UnknownTypeError(f"{error}; labels of another taxonomy need --taxonomy") from error
     named = taxonomy.matches(name)
-    if position not in named and (named or (taxonomy.is_ene and loosely(name) in _NEW_IN_V9)):
+    is_v9 = taxonomy.is_ene and _NEW_IN_V9.fullmatch(loosely(name))
+    if is_v9 or (named and position not in named):
         cause = f"{id_} is {taxonomy.nodes[position].name}, but the file calls it {name}"
         if taxonomy.is_ene:
             cause += "; labels of ENE v9, which reuses the ids of v8, need --taxonomy"

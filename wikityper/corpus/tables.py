@@ -11,6 +11,7 @@ from wikityper.common.errors import InputError
 from wikityper.corpus.text_files import fault, read_lines
 
 MAX_LINES_ABOVE_HEADER = 50
+MAX_LINES_IN_CELL = 200
 ABSENT = -1  # every row ends in a spare empty cell, so an absent column reads as empty
 _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 
@@ -22,8 +23,8 @@ LANGUAGE = (
     "|fiu[-_]vro|map[-_]bms|nds[-_]nl|cbk[-_]zam|simple|[a-z]{2,3}"
 )
 
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
-_LEFT_OPEN = re.compile(r'"(?:[^"]|"")*+')
+_QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
+_LEFT_OPEN = re.compile(r'"(?:[^"]++|"")*+')
 
 
 def squash(name: str) -> str:
@@ -113,17 +114,20 @@ class Table:
         lines = enumerate(self._lines, self._above + 1)
         for number, line in lines:
             cells = line.split("\t")
-            if '"' in line:
-                while _LEFT_OPEN.fullmatch(cells[-1]):  # a cell with a line break in it
-                    rest = next(lines, (0, ""))[1].split("\t")
-                    cells[-1] += rest[0]
-                    closed = _QUOTED.fullmatch(cells[-1].strip())
-                    too_long = len(cells[-1]) > csv.field_size_limit()
-                    if not closed and (len(rest) > 1 or not rest[0] or too_long):
-                        raise fault("a quote opens and never closes", self.path, number)
-                    cells += rest[1:]
-                cells = list(map(_unquote, cells))
-            yield number, cells
+            yield number, self._mend(cells, number, lines) if '"' in line else cells
+
+    def _mend(self, cells: list[str], number: int, lines: Iterator[tuple[int, str]]) -> list[str]:
+        """Undo a spreadsheet's quoting, which lets a cell hold a tab or run over several lines."""
+        if len(cells) > len(self.header) and any(map(_LEFT_OPEN.fullmatch, cells)):
+            return _split("\t".join(cells), "\t")
+        while _LEFT_OPEN.fullmatch(cells[-1]):
+            rest, *further = next(lines, (0, ""))[1].split("\t")
+            cells[-1] += rest
+            at_end = further or not rest or cells[-1].count("\n") > MAX_LINES_IN_CELL
+            if at_end and not _QUOTED.fullmatch(cells[-1].strip()):
+                raise fault("a quote opens and never closes", self.path, number)
+            cells += further
+        return list(map(_unquote, cells))
 
 
 def _find(
@@ -132,11 +136,16 @@ def _find(
     """The position, delimiter and cells of the first line that is accepted."""
     for delimiter in "\t;,":
         for position, line in enumerate(lines):
-            if len(line) < csv.field_size_limit():
-                row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                if accepts(cells := [cell.strip() for cell in row]):
-                    return position, delimiter, cells
+            if accepts(cells := _split(line, delimiter)):
+                return position, delimiter, cells
     return None
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if len(line) >= csv.field_size_limit():
+        return [cell.strip() for cell in line.split(delimiter)]
+    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in row]
 
 
 def _unquote(cell: str) -> str:

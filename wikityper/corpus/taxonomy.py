@@ -1,6 +1,7 @@
 """A tree of types."""
 
 import re
+import unicodedata
 from functools import cached_property
 
 import msgspec
@@ -24,7 +25,7 @@ def looks_like_date(text: str) -> bool:
 
 def loosely(text: str) -> str:
     """An id or name without its case, its kind of spaces, or the ".0" of a float column."""
-    text = " ".join(text.replace("_", " ").split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").split()).casefold()
     return text.removesuffix(".0") if text.removesuffix(".0").isdecimal() else text
 
 

@@ -14,7 +14,7 @@ import msgspec
 from wikityper.common.errors import InputError
 from wikityper.corpus.tables import Table, has_column, is_blank
 from wikityper.corpus.taxonomy import Node, Taxonomy, UnknownTypeError
-from wikityper.corpus.text_files import fault
+from wikityper.corpus.text_files import fault, is_json, read_json_records
 
 MAX_DEPTH = 100
 
@@ -23,15 +23,24 @@ _NAME = ("name", "name_en", "type_name", "ene_name", "class_name", "label")
 _PARENT = ("parent", "parent_id", "parent_type", "parent_class", "parent_category", "superclass")
 
 
+class _Definition(msgspec.Struct):
+    id: str = msgspec.field(name="ENE_id")
+    name: dict[str, str]
+    parent_category: str | None
+
+
 def load_taxonomy(name_or_file: str | Path) -> Taxonomy:
-    """ENE v8 by name, or a table with `id` and `parent` columns."""
+    """ENE v8 by name, a table with `id` and `parent` columns, or an ENE definition file."""
     if re.fullmatch(r"ene([-_ ]?v?8)?", str(name_or_file).strip().lower()):
         return _ene()
     path = Path(name_or_file)
     if not path.is_file():
         raise InputError('no such taxonomy; give "ene" or a table of id and parent', path)
     name = str(path.absolute()) if path.name == "ene" else path.name
-    return _build(name, _table_nodes(path), path)
+    if not is_json(path):
+        return _build(name, _table_nodes(path), path)
+    taxonomy = _build(name, _defined_nodes(path), path)
+    return _ene() if taxonomy.nodes == _ene().nodes else taxonomy
 
 
 @cache
@@ -50,6 +59,13 @@ def _table_nodes(path: Path) -> Iterator[tuple[int, Node]]:
     name, name_ja = table.column(*_NAME), table.column("name_ja")
     for line, row in table:
         yield line, Node(row[id_], row[parent], row[name] or row[id_], row[name_ja] or None)
+
+
+def _defined_nodes(path: Path) -> Iterator[tuple[int, Node]]:
+    # The published v8 file escapes apostrophes, which JSON forbids.
+    for line, entry in read_json_records(path, _Definition, lambda text: text.replace("\\'", "'")):
+        name, name_ja = (entry.name.get(language, "").strip() for language in ("en", "ja"))
+        yield line, Node(entry.id, entry.parent_category, name or entry.id, name_ja or None)
 
 
 def _build(name: str, rows: Iterable[tuple[int, Node]], path: Path) -> Taxonomy:

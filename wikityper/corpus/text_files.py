@@ -1,12 +1,12 @@
 """Users' text files, line by line or JSON record by record."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from wikityper.common.errors import InputError
 from wikityper.common.files import decompress
@@ -30,7 +30,7 @@ def read_lines(path: Path) -> Iterator[str]:
         number += error.object.count(b"\n", 0, error.start)
         cause = 'this is not UTF-8 text; in a spreadsheet, save as "CSV UTF-8"'
         raise fault(cause, path, number) from error
-    except (OSError, EOFError, isal_zlib.error) as error:
+    except (OSError, EOFError, IsalError) as error:
         cause = getattr(error, "strerror", None) or str(error)
         raise InputError(f"the file cannot be read ({cause})", path) from error
 
@@ -44,7 +44,9 @@ def is_json(path: Path) -> bool:
     return first == "[" or first.startswith(("{", "[{", "[ {"))
 
 
-def read_json_records(path: Path, kind: type[T]) -> Iterator[tuple[int, T]]:
+def read_json_records(
+    path: Path, kind: type[T], mend: Callable[[str], str] = str
+) -> Iterator[tuple[int, T]]:
     """Records and their line numbers: one a line, or pretty-printed one after the other."""
     decode = msgspec.json.Decoder(kind).decode
     lines = enumerate(read_lines(path), 1)
@@ -62,7 +64,7 @@ def read_json_records(path: Path, kind: type[T]) -> Iterator[tuple[int, T]]:
         elif not text:
             continue
         try:
-            record = decode(text)
+            record = decode(mend(text))
         except (msgspec.DecodeError, RecursionError) as error:
             raise fault(f"the record cannot be read: {error}", path, number) from error
         yield number, record

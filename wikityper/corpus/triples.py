@@ -46,6 +46,9 @@ def read_triples(path: Path) -> Iterator[pa.RecordBatch]:
             break
         found = True
         columns = [_short_ids(pa.array(cells[start::3], pa.string())) for start in range(3)]
+        if not has_header and pc.all(pc.match_substring_regex(columns[1], r"^Q\d+$")).as_py():
+            cause = "the second column holds entities, not relations"
+            raise InputError(f"{cause}; add a header that names head, relation and tail", path)
         yield pa.record_batch(columns, names=list(_COLUMNS))
     if not found:
         raise InputError("the file holds no triples", path)
