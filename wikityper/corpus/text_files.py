@@ -30,7 +30,7 @@ def read_lines(path: Path) -> Iterator[str]:
         number += error.object.count(b"\n", 0, error.start)
         cause = 'this is not UTF-8 text; in a spreadsheet, save as "CSV UTF-8"'
         raise fault(cause, path, number) from error
-    except (OSError, EOFError, IsalError) as error:
+    except (OSError, EOFError, IsalError) as error:  # type: ignore[misc]  # isal's stub errs
         cause = getattr(error, "strerror", None) or str(error)
         raise InputError(f"the file cannot be read ({cause})", path) from error
 
