@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 _LARGEST = float(np.finfo(np.float16).max)
 
@@ -28,9 +29,15 @@ class Features:
         return cls(values, present)
 
     @classmethod
-    def absent(cls, count: int, width: int, terms: bool = False) -> "Features":
-        values = np.zeros((count, width), np.int32 if terms else np.float16)
-        return cls(values, np.zeros(count, bool))
+    def ragged(cls, terms: np.ndarray, counts: np.ndarray, present: np.ndarray) -> "Features":
+        """From all rows' terms end to end, and how many each row has."""
+        values = np.zeros((len(counts), counts.max(initial=0)), np.int32)
+        values[np.arange(values.shape[1]) < counts[:, None]] = terms
+        return cls(values, present)
+
+    @classmethod
+    def absent(cls, count: int, width: int) -> "Features":
+        return cls(np.zeros((count, width), np.float16), np.zeros(count, bool))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Features"]) -> "Features":
@@ -38,6 +45,38 @@ class Features:
             np.concatenate([part.values for part in parts]),
             np.concatenate([part.present for part in parts]),
         )
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table) -> "Features":
+        vectors = table["vector"].combine_chunks()
+        flat, present = vectors.flatten().to_numpy(), table["present"].to_numpy()
+        if pa.types.is_fixed_size_list(vectors.type):
+            return cls(flat.astype(np.float16).reshape(len(table), vectors.type.list_size), present)
+        return cls.ragged(flat, vectors.value_lengths().to_numpy(), present)
+
+    def to_arrow(self) -> pa.Table:
+        """Dense rows as float32, which every Parquet reader knows; terms without their padding."""
+        if self.terms:
+            used = self.values != 0
+            offsets = np.concatenate([[0], used.sum(1).cumsum()]).astype(np.int32)
+            vectors = pa.ListArray.from_arrays(offsets, self.values[used])
+        else:
+            # Parquet cannot hold lists of no size.
+            values = self.values if self.values.shape[1] else np.zeros((len(self), 1))
+            flat = values.astype(np.float32).ravel()
+            vectors = pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+        return pa.table({"present": self.present, "vector": vectors})
+
+    @property
+    def terms(self) -> bool:
+        return self.values.dtype == np.int32
+
+    def spread(self, chosen: np.ndarray) -> "Features":
+        """These rows where `chosen` is true, and absent rows between them."""
+        values = np.zeros((len(chosen), self.values.shape[1]), self.values.dtype)
+        present = np.zeros(len(chosen), bool)
+        values[chosen], present[chosen] = self.values, self.present
+        return Features(values, present)
 
     def __len__(self) -> int:
         return len(self.present)

@@ -1,0 +1,54 @@
+"""The articles of several wikis: one Parquet file each, sorted by page id."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wikityper.common.errors import InputError
+
+METADATA_KEY = b"wikityper"
+ROWS_PER_BATCH = 2048
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    """What a wiki's file was made from. It lives in the file's footer, so the two always agree."""
+
+    wiki: str
+    language: str
+    date: str
+    capitalised: bool
+    partial: bool
+    sources: str  # a digest of the files and options that were read
+    archive: str | None = None  # the name of the ZIM file that holds its pictures
+
+
+class Wiki:
+    def __init__(self, path: Path):
+        self.path = path
+        try:
+            footer = pq.read_metadata(path)
+            self.snapshot = msgspec.json.decode(footer.metadata[METADATA_KEY], type=Snapshot)
+        except (pa.ArrowInvalid, KeyError) as error:
+            raise InputError("the file is damaged; delete it and run again", path) from error
+        self.size: int = footer.num_rows
+
+    def batches(self, fields: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        with pq.ParquetFile(self.path, pre_buffer=False) as file:
+            # A row group at a time: Arrow's own iterator keeps what it has read.
+            for group in range(file.num_row_groups):
+                yield from file.read_row_group(group, fields).to_batches(ROWS_PER_BATCH)
+
+    def column(self, field: str) -> pa.ChunkedArray:
+        return pq.read_table(self.path, columns=[field])[field]
+
+
+Corpus = dict[str, Wiki]
+
+
+def open_corpus(*folders: Path) -> Corpus:
+    """The wikis in these folders, by name. A later folder's wiki hides an earlier one's."""
+    files: Iterable[Path] = (file for folder in folders for file in folder.glob("*.parquet"))
+    return {name: Wiki(file) for name, file in sorted({f.stem: f for f in files}.items())}

@@ -1,0 +1,138 @@
+"""Resolves a wiki's links through its redirects, and ties pages and links to Wikidata."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wikityper.common.errors import InputError
+from wikityper.common.hashing import KeyIndex, hashes_of
+from wikityper.corpus.article import normalise_title
+from wikityper.corpus.id_files import read_ties
+from wikityper.corpus.label_files import wiki_named_by
+
+MAX_REDIRECT_HOPS = 4
+_SLICE = 1 << 16
+TIES = pa.schema(
+    [("wiki", pa.string()), ("page_id", pa.int64())]
+    + [(name, pa.string()) for name in ("title", "qid", "same_as")]
+)
+REDIRECTS = pa.schema([("title", pa.string()), ("target", pa.string())])
+
+
+def title_keys(titles: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    slices = range(0, len(titles), _SLICE)
+    return hashes_of(t for start in slices for t in titles.slice(start, _SLICE).to_pylist())
+
+
+def load_ties(files: Sequence[Path], wikis: Collection[str]) -> pa.Table:
+    """The rows of id tables that are about these wikis."""
+    batches = []
+    for file in files:
+        named = wiki_named_by(file, wikis) or (next(iter(wikis)) if len(wikis) == 1 else None)
+        ties = read_ties(file)
+        while rows := list(islice(ties, _SLICE)):
+            if named is None and any(tie.wiki is None for tie in rows):
+                cause = "there are several wikis: add a wiki column, or name the file after one"
+                raise InputError(cause, file)
+            kept = [tie._replace(wiki=tie.wiki or named) for tie in rows]
+            columns = list(zip(*(tie for tie in kept if tie.wiki in wikis), strict=True))
+            batches += [pa.record_batch(columns, schema=TIES)] if columns else []
+    return pa.Table.from_batches(batches, TIES)
+
+
+def redirects_in(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The redirects that stored articles list."""
+    for batch in batches:
+        targets = batch["title"].take(pc.list_parent_indices(batch["redirects"]))
+        yield pa.record_batch([batch["redirects"].flatten(), targets], schema=REDIRECTS)
+
+
+class _Lookup:
+    """A map from integer keys to the strings that are not null. The first of a key wins."""
+
+    def __init__(self, keys: np.ndarray, values: pa.ChunkedArray):
+        known = values.is_valid().to_numpy()
+        self._index = KeyIndex(keys[known])
+        self._values = values.drop_null().combine_chunks()
+
+    def __call__(self, keys: np.ndarray) -> pa.Array:
+        rows = self._index.find(keys)
+        return self._values.take(pa.array(rows, mask=rows < 0))
+
+
+class _Tied:
+    """One column of the id tables, by page id or else by title."""
+
+    def __init__(self, ties: pa.Table, titles: np.ndarray, column: str):
+        self.by_id = _Lookup(ties["page_id"].fill_null(-1).to_numpy(), ties[column])
+        self.by_title = _Lookup(titles, ties[column])
+
+    def __call__(self, pages: pa.Table, titles: np.ndarray) -> pa.ChunkedArray:
+        return pc.coalesce(self.by_id(pages["page_id"].to_numpy()), self.by_title(titles))
+
+
+class Linker:
+    """Fills in the fields of articles that depend on the whole wiki."""
+
+    def __init__(self, pages: pa.Table, redirects: pa.Table, ties: pa.Table, capitalised: bool):
+        """`pages` has the page_id, title and qid of every article."""
+        tied_titles = hashes_of(
+            normalise_title(title or "", capitalised)
+            for batch in ties.to_batches()
+            for title in batch["title"].to_pylist()
+        )
+        self._qid = _Tied(ties, tied_titles, "qid")
+        self._same_as = _Tied(ties, tied_titles, "same_as")
+        titles = title_keys(pages["title"])
+        self._own_qid = _Lookup(titles, pc.coalesce(pages["qid"], self._qid(pages, titles)))
+
+        sources, firsts = np.unique(title_keys(redirects["title"]), return_index=True)
+        live = ~np.isin(sources, titles)
+        sources, redirects = sources[live], redirects.take(firsts[live])
+        targets = redirects["target"]
+        target_keys = title_keys(targets)
+        index = KeyIndex(sources)
+        for _ in range(MAX_REDIRECT_HOPS):
+            onward = index.find(target_keys)
+            rows = np.where(onward < 0, np.arange(len(onward)), onward)
+            targets, target_keys = targets.take(rows), target_keys[rows]
+        self._target = _Lookup(sources, targets)
+        order = np.argsort(target_keys, kind="stable")
+        self._redirect_targets = target_keys[order]
+        self._redirect_titles = redirects["title"].take(order).combine_chunks()
+
+    def link(self, articles: pa.Table) -> pa.Table:
+        titles = title_keys(articles["title"])
+        links = articles["links"].combine_chunks()
+        written = links.flatten().dictionary_encode()
+        written_keys = title_keys(written.dictionary)
+        targets = pc.coalesce(self._target(written_keys), written.dictionary)
+        keys = title_keys(targets)
+        qids = pc.coalesce(
+            self._own_qid(keys), self._qid.by_title(keys), self._qid.by_title(written_keys), ""
+        )
+        lengths = links.value_lengths().to_numpy()
+        filled = {
+            "qid": pc.coalesce(articles["qid"], self._qid(articles, titles)),
+            "same_as": pc.coalesce(self._same_as(articles, titles), articles["same_as"]),
+            "links": _lists(targets.take(written.indices), lengths),
+            "link_qids": _lists(qids.take(written.indices), lengths),
+            "redirects": self._redirects_to(titles),
+        }
+        columns = [filled.get(name, articles[name]) for name in articles.column_names]
+        return pa.table(columns, schema=articles.schema)
+
+    def _redirects_to(self, titles: np.ndarray) -> pa.Array:
+        firsts = np.searchsorted(self._redirect_targets, titles, "left")
+        counts = np.searchsorted(self._redirect_targets, titles, "right") - firsts
+        rows = np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+        return _lists(self._redirect_titles.take(rows), counts)
+
+
+def _lists(values: pa.Array, lengths: np.ndarray) -> pa.Array:
+    offsets = np.concatenate([[0], lengths.cumsum()]).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, values)

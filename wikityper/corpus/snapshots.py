@@ -1,0 +1,154 @@
+"""From dump files to a wiki's Parquet file."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wikityper.common.errors import InputError
+from wikityper.common.files import atomic, stamp
+from wikityper.common.hashing import digest
+from wikityper.common.progress import note, progress
+from wikityper.corpus.article import SCHEMA
+from wikityper.corpus.corpus import METADATA_KEY, Snapshot, Wiki
+from wikityper.corpus.dumps import Dump, IncompleteDump, missing_parts, read_dump
+from wikityper.corpus.linking import REDIRECTS, Linker, redirects_in
+from wikityper.corpus.sorting import ArticleSorter
+
+READER_VERSION = 1  # raise it when the same dump gives other articles
+
+
+@dataclass(frozen=True)
+class SnapshotBuilder:
+    """Writes `<wiki>.parquet` files into `folder`, which also takes its scratch files."""
+
+    folder: Path
+    ties: Callable[[str], pa.Table]
+    ties_digest: str = ""
+    limit: int = 0
+    allow_partial: bool = False
+    redirects_from: Callable[[str], Wiki | None] = lambda wiki: None
+
+    def build_newest(self, dumps: Sequence[Dump], stored: Wiki | None) -> Wiki | None:
+        """The newest complete snapshot among one wiki's dumps, or None if it is the stored one."""
+        refusals: list[IncompleteDump] = []
+        for parts in _snapshots(dumps):
+            if stored and stored.snapshot.sources == self._sources(parts):
+                built = None
+            elif stored and refusals and stored.snapshot.date > parts[0].date != "":
+                built = None  # never fall back past what is already here
+            else:
+                try:
+                    built = self._build(parts, stored)
+                except IncompleteDump as refusal:
+                    refusals.append(refusal)
+                    continue
+            for refusal in refusals:
+                note(f"Passed over for an older, complete snapshot: {refusal}")
+            return built
+        first = refusals[0]
+        cause = f"{first.cause}. Download it again, or use --allow-partial to read what is there"
+        raise InputError(cause, first.file, first.place)
+
+    def _sources(self, parts: Sequence[Dump]) -> str:
+        files = [stamp(part.path) for part in parts]
+        return digest([READER_VERSION, files, self.ties_digest, self.limit, self.allow_partial])
+
+    def _build(self, parts: Sequence[Dump], stored: Wiki | None) -> Wiki:
+        first = parts[0]
+        spool = self.folder / f"{first.wiki}.arrow"
+        sorter = ArticleSorter(spool)
+        redirects: list[pa.RecordBatch] = []
+        partial = self._read(parts, sorter, redirects)
+        if not sorter.count:
+            raise InputError("the dump holds no articles", first.path)
+        kept = stored if partial else None
+        for batch in kept.batches() if kept else ():
+            sorter.add(batch)
+        if known := kept or self.redirects_from(first.wiki):
+            redirects += redirects_in(known.batches(["title", "redirects"]))
+        sorter.finish()
+
+        linker = Linker(
+            pa.concat_tables(sorter.tables(["page_id", "title", "qid"])),
+            pa.Table.from_batches(redirects, REDIRECTS),
+            self.ties(first.wiki),
+            first.capitalised,
+        )
+        archive = first.path.name if first.archive else None
+        snapshot = Snapshot(
+            first.wiki,
+            first.language,
+            first.date,
+            first.capitalised,
+            partial,
+            self._sources(parts),
+            archive,
+        )
+        path = self.folder / f"{first.wiki}.parquet"
+        schema = SCHEMA.with_metadata({METADATA_KEY: msgspec.json.encode(snapshot)})
+        with (
+            atomic(path) as draft,
+            pq.ParquetWriter(
+                draft,
+                schema,
+                compression="zstd",
+                use_dictionary=["wiki", "language"],
+                write_statistics=["wiki", "page_id"],
+            ) as writer,
+            progress(f"link {first.wiki}", sorter.count) as bar,
+        ):
+            for articles in sorter.tables():
+                writer.write_table(linker.link(articles))
+                bar.update(len(articles))
+        spool.unlink()
+        return Wiki(path)
+
+    def _read(
+        self, parts: Sequence[Dump], sorter: ArticleSorter, redirects: list[pa.RecordBatch]
+    ) -> bool:
+        """Read the parts, and return whether they were less than the whole wiki."""
+        partial = bool(self.limit)
+        if not self.limit and (cause := missing_parts(parts)):
+            partial = self._accept(IncompleteDump(cause, parts[0].path))
+        sizes = [part.path.stat().st_size for part in parts]
+        with progress(f"read {parts[0].wiki}", sum(sizes), "B") as bar:
+            for number, part in enumerate(parts):
+                try:
+                    with closing(read_dump(part)) as chunks:
+                        for articles, pairs, bytes_read in chunks:
+                            sorter.add(articles[: self.limit - sorter.count if self.limit else None])
+                            if pairs:
+                                columns = list(zip(*pairs, strict=True))
+                                redirects.append(pa.record_batch(columns, schema=REDIRECTS))
+                            bar.update(sum(sizes[:number]) + bytes_read - bar.n)
+                            if self.limit and sorter.count == self.limit:
+                                return True
+                except IncompleteDump as refusal:
+                    partial = self._accept(refusal)
+        return partial
+
+    def _accept(self, refusal: IncompleteDump) -> bool:
+        if not self.allow_partial:
+            raise refusal
+        note(f"Reading what is there of {refusal}")
+        return True
+
+
+def _snapshots(dumps: Sequence[Dump]) -> list[list[Dump]]:
+    """Dumps grouped by date, newest first. Undated files count as of the day they were saved."""
+    groups: dict[str, list[Dump]] = defaultdict(list)
+    for dump in dumps:
+        groups[dump.date].append(dump)
+
+    def date(parts: list[Dump]) -> str:
+        saved = max(part.path.stat().st_mtime for part in parts)
+        return parts[0].date or f"{datetime.fromtimestamp(saved, UTC):%Y%m%d}"
+
+    return sorted(groups.values(), key=date, reverse=True)

@@ -1,0 +1,76 @@
+"""Hashed words and n-grams of many texts at once, in any script."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wikityper.common.hashing import hashes_of, mix
+
+_SPACE, _LETTER, _ALONE = range(3)
+# Thai to Myanmar, Khmer, kana and Han put no spaces between words, so each character is a token.
+_UNSPACED = ((0x0E00, 0x10A0), (0x1780, 0x1800), (0x3040, 0x3100), (0x3400, 0xA000))
+_PLANE = 0x10000
+
+
+class Terms(NamedTuple):
+    """Hashes in order of appearance, each with the number of its text."""
+
+    texts: np.ndarray
+    hashes: np.ndarray
+
+    def first(self, count: int) -> "Terms":
+        """The first `count` of each text."""
+        kept = np.arange(len(self.texts)) - np.searchsorted(self.texts, self.texts) < count
+        return Terms(self.texts[kept], self.hashes[kept])
+
+    def last(self) -> "Terms":
+        kept = np.diff(self.texts, append=-1) != 0
+        return Terms(self.texts[kept], self.hashes[kept])
+
+    def grams(self, size: int) -> "Terms":
+        count = max(0, len(self.texts) - size + 1)
+        hashes = self.hashes[:count]
+        for offset in range(1, size):
+            hashes = mix(hashes) + self.hashes[offset : offset + count]
+        kept = self.texts[:count] == self.texts[size - 1 :]
+        return Terms(self.texts[:count][kept], hashes[kept])
+
+
+def characters(texts: Sequence[str]) -> Terms:
+    """Lower-case code points, with every digit as 0 and a space around each text."""
+    padded = [f" {text.lower()} " for text in texts]
+    points = np.frombuffer("".join(padded).encode("utf-32-le", "replace"), np.uint32)
+    points = np.where((points >= ord("0")) & (points <= ord("9")), ord("0"), points)
+    owners = np.repeat(np.arange(len(texts)), [len(text) for text in padded])
+    return Terms(owners, points.astype(np.uint64))
+
+
+def words(texts: Sequence[str]) -> Terms:
+    owners, points = characters(texts)
+    kinds = _kinds()[np.minimum(points, _PLANE)]
+    starts = (kinds == _ALONE) | ((kinds == _LETTER) & (np.roll(kinds, 1) != _LETTER))
+    kept = kinds != _SPACE
+    owners, points, starts = owners[kept], points[kept], starts[kept]
+    firsts = np.flatnonzero(starts)
+    places = np.arange(len(points)) - firsts[starts.cumsum() - 1]
+    return Terms(owners[firsts], np.add.reduceat(mix(points | places.astype(np.uint64) << 24), firsts))
+
+
+def names(lists: Sequence[Sequence[str]]) -> Terms:
+    """Each name as one term."""
+    owners = np.repeat(np.arange(len(lists)), [len(items) for items in lists])
+    return Terms(owners, hashes_of(name for items in lists for name in items))
+
+
+@cache
+def _kinds() -> np.ndarray:
+    """By code point. Marks are letters, or Hindi's vowel signs would split its words."""
+    kind_of = {"L": _LETTER, "M": _LETTER, "N": _LETTER, "P": _ALONE, "S": _ALONE}
+    kinds = [kind_of.get(unicodedata.category(chr(point))[0], _SPACE) for point in range(_PLANE)]
+    table = np.array([*kinds, _ALONE], np.uint8)
+    for start, end in _UNSPACED:
+        table[start:end] = _ALONE
+    return table
