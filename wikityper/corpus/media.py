@@ -13,6 +13,8 @@ from wikityper.common.files import files_in
 from wikityper.corpus.article import normalise_title
 
 MAX_BYTES = 32 * 2**20
+# libzim quotes damaged bytes in its messages, which Python then fails to decode.
+ARCHIVE_ERRORS = (RuntimeError, UnicodeDecodeError)
 
 
 class Media:
@@ -39,7 +41,7 @@ class Media:
             return bytes(item.content) if item.size <= MAX_BYTES else None
         except KeyError:
             return None
-        except RuntimeError as error:
+        except ARCHIVE_ERRORS as error:
             cause = f"the ZIM archive is damaged ({error})"
             raise InputError(cause, self._archive_paths[wiki], path) from error
 
@@ -55,7 +57,7 @@ class Media:
 def open_archive(path: Path) -> Archive:
     try:
         return Archive(path)
-    except RuntimeError as error:
+    except ARCHIVE_ERRORS as error:
         cause = f"the ZIM archive is missing, cut off or damaged ({error})"
         raise InputError(cause, path) from error
 

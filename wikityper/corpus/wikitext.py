@@ -6,6 +6,7 @@ fixed number of passes, so the time is linear in the length of any input.
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from urllib.parse import unquote
 
 from wikityper.corpus.article import Article, distinct, normalise_title
@@ -24,11 +25,14 @@ _OPAQUE_TAGS = (
 )
 _CLOSING = {tag: re.compile(rf"</{tag}\s*>", re.IGNORECASE) for tag in _OPAQUE_TAGS.split()}
 _OPENING = re.compile(rf"<(?:!--|({'|'.join(_CLOSING)})(?:[\s/][^<>]*+)?>)", re.IGNORECASE)
+_AROUND_PICTURES = re.compile(
+    r"<(?:!--|(gallery|imagemap|nowiki)(?:[\s/][^<>]*+)?>)", re.IGNORECASE
+)
 _AS_ENTITIES = {ord(mark): f"&#{ord(mark)};" for mark in "[]{}<>|'=*_"}
 
 # Both match the innermost pair only.
 _LINK = re.compile(
-    r"\[\[([^\[\]|\n]*+)(?:\|((?:[^\[\]]++|\[[^\[\]]*+\]|\[(?!\[)|\](?!\]))*+))?\]\]([a-z]*+)"
+    r"\[\[([^\[\]|\n]{0,1000}+)(?:\|((?:[^\[\]]++|\[[^\[\]]*+\]|\[(?!\[)|\](?!\]))*+))?\]\]([a-z]*+)"
 )
 _TEMPLATE = re.compile(r"\{\{(?!\{)((?:[^{}]++|\{[^{}]*+\}|\{(?!\{)|\}(?!\}))*+)\}\}")
 _MARKUP = re.compile(r"[{}<>&\[\n]|''")
@@ -60,7 +64,7 @@ def plain_text(fragment: str) -> str:
 
 def picture_names(wikitext: str) -> list[str]:
     """The pictures of file links, galleries and template parameters, in order of appearance."""
-    return _pictures_in(_without_opaque(wikitext)) if _PICTURE_END.search(wikitext) else []
+    return _pictures_in(_without_opaque(wikitext, _AROUND_PICTURES))
 
 
 def infobox(wikitext: str) -> list[tuple[str, str]]:
@@ -94,6 +98,13 @@ def page_named(target: str) -> str:
     return target.partition("#")[0].replace("\u200e", "").lstrip(": ")
 
 
+@lru_cache(maxsize=2**14)  # a few targets and templates make up most uses
+def _locate(target: str, site: Site) -> tuple[int, str]:
+    """The namespace and title of a target; the title is "" if no page can have it."""
+    namespace, title = site.locate(page_named(target))
+    return namespace, "" if len(title) > MAX_TITLE or _NOT_IN_TITLES.search(title) else title
+
+
 class _Page:
     """Replaces links and templates by their words, and notes what they refer to."""
 
@@ -110,9 +121,7 @@ class _Page:
 
     def link(self, link: re.Match[str]) -> str:
         target, label, trail = link.groups()
-        namespace, title = self.site.locate(page_named(target))
-        if len(title) > MAX_TITLE or _NOT_IN_TITLES.search(title):
-            title = ""
+        namespace, title = _locate(target, self.site)
         if namespace != MAIN and not target.lstrip().startswith(":"):
             if namespace == CATEGORY and title:
                 self.categories.append(title)
@@ -132,7 +141,7 @@ class _Page:
 
     def template(self, template: re.Match[str]) -> str:
         head, _, arguments = template[1].partition("|")
-        namespace, name = self.site.locate(head[:MAX_TITLE])
+        namespace, name = _locate(head[:MAX_TITLE], self.site)
         if ":" in head and namespace != TEMPLATE:  # a parser function, such as DEFAULTSORT
             function, _, argument = head.partition(":")
             return argument if function.strip().lower() == "formatnum" else ""
@@ -149,11 +158,11 @@ def _inside_out(pair: re.Pattern[str], replace: Callable[[re.Match[str]], str], 
     return text
 
 
-def _without_opaque(wikitext: str) -> str:
+def _without_opaque(wikitext: str, tags: re.Pattern[str] = _OPENING) -> str:
     """Take out comments, footnotes and the tags whose content is not wikitext."""
     kept, position = [], 0
     never_closed = set()  # so that the rest of the page is searched once, not once for each tag
-    while opening := _OPENING.search(wikitext, position):
+    while opening := tags.search(wikitext, position):
         kept.append(wikitext[position : opening.start()])
         position = opening.end()
         if opening[1] is None:
@@ -175,11 +184,8 @@ def _shown(tag: str, content: str) -> str:
     if tag == "nowiki":
         return content.translate(_AS_ENTITIES)
     if tag in ("gallery", "imagemap"):
-        return "".join(
-            f"[[File:{line.partition('|')[0]}]]"
-            for line in content.split("\n")
-            if _PICTURE_END.search(line + "\n")
-        )
+        names = (line.partition("|")[0] for line in content.split("\n"))
+        return "".join(f"[[File:{name}]]" for name in names)
     return ""
 
 

@@ -1,27 +1,28 @@
 """Text, links and pictures from the HTML that MediaWiki renders."""
 
+import re
 from typing import NamedTuple
 
 from lxml import etree
 
-from wikityper.corpus.wikitext_prose import tidy
+from wikityper.corpus.wikitext_prose import SWITCH, tidy
 
 _NOT_CONTENT_TAGS = ("head", "script", "style", "noscript", "h1", "nav", "footer", "math")
-_NOT_CONTENT_CLASSES = frozenset(
-    "navbox navbox-container vertical-navbox references reflist reference mw-ref mw-editsection "
-    "catlinks toc zim-footer".split()
+_NOT_CONTENT_CLASSES = re.compile(
+    r"navbox(-container)?|vertical-navbox|references?|reflist|mw-ref|mw-editsection|catlinks|toc"
+    r"|zim-footer"
 )
 _NOT_PROSE_TAGS = ("table", "figure", "aside", "audio", "video")
-_NOT_PROSE_CLASSES = frozenset(
-    "infobox infobox_v3 hatnote dablink rellink homonymie bandeau bandeau-container bandeau-article "
-    "thumb gallery metadata noprint noexcerpt shortdescription navigation-not-searchable "
-    "searchaux".split()
+_NOT_PROSE_CLASSES = re.compile(
+    r"infobox.*|hatnote|dablink|rellink|homonymie|bandeau.*|thumb|gallery|metadata|noprint"
+    r"|noexcerpt|shortdescription|navigation-not-searchable|searchaux"
 )
 _BLOCKS = ("p", "div", "li", "dd", "dt", "blockquote", "pre", "h2", "h3", "h4", "h5", "h6")
 _BREAK = "\u2029"  # line breaks in the source are only spaces
 _KIWIX_FOOTER = (
     "//div[a[contains(@href, 'oldid=')] and a[contains(@href, 'creativecommons.org')] and not(p)]"
 )
+_FOOTNOTE_MARK = "//a[contains(@href, '#cite_')]"
 
 
 class HtmlPage(NamedTuple):
@@ -35,31 +36,38 @@ def parse(html: bytes) -> HtmlPage:
     if root is None:
         return HtmlPage("", [], [])
     pictures = [image.get("src") for image in root.iterfind(".//img[@src]")]
-    for footer in root.xpath(_KIWIX_FOOTER):
-        footer.clear(keep_tail=True)
+    for element in root.xpath(f"{_KIWIX_FOOTER} | {_FOOTNOTE_MARK}"):
+        element.clear(keep_tail=True)
     _empty(root, _NOT_CONTENT_TAGS, _NOT_CONTENT_CLASSES)
-    links = [(link.get("href"), tidy(_words(link))) for link in root.iterfind(".//a[@href]")]
+    links = [(link.get("href"), _words(link).strip()) for link in root.iterfind(".//a[@href]")]
     _empty(root, _NOT_PROSE_TAGS, _NOT_PROSE_CLASSES)
     return HtmlPage(_prose(root), links, pictures)
 
 
-def _empty(root: etree._Element, tags: tuple[str, ...], classes: frozenset[str]) -> None:
+def _empty(root: etree._Element, tags: tuple[str, ...], classes: re.Pattern[str]) -> None:
     for element in list(root.iterdescendants()):
-        if element.tag in tags or not classes.isdisjoint(element.get("class", "").split()):
+        if element.tag in tags or any(map(classes.fullmatch, element.get("class", "").split())):
             element.clear(keep_tail=True)
 
 
 def _prose(root: etree._Element) -> str:
     """One line for each block, from the first paragraph that has words."""
-    opening = next((words for p in root.iter("p") if (words := tidy(_words(p)))), "")
+    first = next((p for p in root.iter("p") if _words(p).strip()), None)
+    # Kiwix sometimes moves a later paragraph above the one that has the subject in bold.
+    if first is not None and (
+        displaced := first.xpath("self::p[not(.//b)]/following-sibling::*[1][self::p][b]")
+    ):
+        first.addprevious(displaced[0])
+        first = displaced[0]
     for line_break in root.iter("br"):
         line_break.text = " "
     for block in root.iter(*_BLOCKS):
         block.text = _BREAK + (block.text or "")
         block.tail = _BREAK + (block.tail or "")
-    lines = list(filter(None, map(tidy, _words(root).split(_BREAK))))
-    return "\n".join(lines[lines.index(opening) :] if opening in lines else lines)
+    text, opening = _words(root), "" if first is None else _words(first)
+    return tidy(SWITCH.sub("", text[text.find(opening) :]).replace(_BREAK, "\n"))
 
 
 def _words(element: etree._Element) -> str:
-    return etree.tostring(element, method="text", encoding=str, with_tail=False)
+    text = etree.tostring(element, method="text", encoding=str, with_tail=False)
+    return text.replace("\n", " ").replace("\xa0", " ")

@@ -13,7 +13,7 @@ from wikityper.corpus.article import Article, distinct, normalise_title
 from wikityper.corpus.dumps import html_page
 from wikityper.corpus.dumps.dump import Dump, Redirect, describe, wiki_at
 from wikityper.corpus.dumps.stream import MAX_RECORD_BYTES, TOO_LARGE
-from wikityper.corpus.media import open_archive, resolve
+from wikityper.corpus.media import ARCHIVE_ERRORS, open_archive, resolve
 
 MAGIC = b"ZIM\x04"
 _NAME = re.compile(r"([a-z]+)_([a-z]{2,3}(?:-[a-z]+)*)_(.+)")  # project, language, selection
@@ -34,7 +34,7 @@ def identify(path: Path) -> Dump:
             else ""
             for key in ("Name", "Language", "Date")
         )
-    except RuntimeError as error:
+    except ARCHIVE_ERRORS as error:
         raise InputError(f"the ZIM archive is damaged ({error})", path, "metadata") from error
     name = _EDITION.sub("", name or path.name)
     if parts := _NAME.fullmatch(name):
@@ -53,7 +53,7 @@ def read(dump: Dump) -> Iterator[tuple[Article | Redirect, int]]:
         try:
             entry = archive._get_entry_by_id(number)  # libzim has no other way to list entries
             record = _record(entry, archive, dump)
-        except (RuntimeError, UnicodeDecodeError) as error:
+        except ARCHIVE_ERRORS as error:
             cause = f"the ZIM archive is damaged ({error})"
             raise InputError(cause, dump.path, f"entry {number}") from error
         if record:
