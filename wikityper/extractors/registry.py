@@ -11,6 +11,7 @@ ASPECTS = {
     "lexical": "wikityper.extractors.lexical:Lexical",
     "text": "wikityper.extractors.text:Text",
     "hierarchy": "wikityper.extractors.hierarchy:Hierarchy",
+    "screenshot": "wikityper.extractors.screenshot:Screenshot",
     "visual": "wikityper.extractors.visual:Visual",
 }
 
