@@ -1,5 +1,6 @@
 """The `hierarchy` aspect: the text propagated through a GCN over the taxonomy."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import msgspec
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from wikityper.common.errors import InputError
 from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
 from wikityper.extractors.base import Extractor, FitData
@@ -29,11 +31,12 @@ WEIGHTS = "network.safetensors"
 
 class HierarchySettings(TuningSettings):
     model: str = DEFAULT_MODEL  # lends its tokenizer and word embeddings
-    max_tokens: PositiveInt = 64
+    max_tokens: int = Field(64, ge=4)
     node_width: PositiveInt = 8
     recursive_penalty: NonNegativeFloat = 1e-6
     epochs: PositiveInt = 10
     head_learning_rate: PositiveFloat = 3e-3
+    min_steps: PositiveInt = 150  # a network with no pretrained layers needs them
     max_steps: PositiveInt | None = 100_000
 
 
@@ -69,11 +72,13 @@ class Hierarchy(Extractor[HierarchySettings, str]):
             loss = nn.functional.binary_cross_entropy_with_logits(logits, targets)
             return loss + self.settings.recursive_penalty * network.recursive_penalty()
 
+        steps_per_epoch = math.ceil(len(examples) / self.settings.batch_size)
+        epochs = max(self.settings.epochs, math.ceil(self.settings.min_steps / steps_per_epoch))
         tune(
             network,
             loss_of,
             len(examples),
-            self.settings,
+            self.settings.model_copy(update={"epochs": epochs}),
             name=self.name,
             runtime=self.runtime,
             seed=data.seed,
@@ -110,6 +115,8 @@ class Hierarchy(Extractor[HierarchySettings, str]):
     def _vocabulary(self) -> tuple[Tokenizer, Tensor]:
         """The pretrained encoder's tokenizer and word embeddings, without its layers."""
         encoder = Encoder(self.settings.model, self.settings.max_tokens)
+        if not encoder.tokenizer.is_fast:
+            raise InputError("setting 'hierarchy.model': the model has no fast tokenizer")
         tokenizer = encoder.tokenizer.backend_tokenizer
         tokenizer.no_padding()
         tokenizer.enable_truncation(self.settings.max_tokens)
