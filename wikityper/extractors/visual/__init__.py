@@ -1,5 +1,6 @@
 """The `visual` aspect: the text and the article's pictures, encoded together."""
 
+import inspect
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
 from wikityper.common.progress import progress
 from wikityper.common.spool import Spool
@@ -139,6 +141,8 @@ class Visual(Extractor[VisualSettings, Page]):
 
     def _encoder(self, model: str | Path, dtype: torch.dtype) -> Encoder:
         encoder = Encoder(model, self.settings.max_tokens, dtype)
+        if "position_ids" not in inspect.signature(encoder.model.forward).parameters:
+            raise InputError(f"setting 'visual.model': {model} is not built like BERT or XLM-R")
         room = encoder.positions - self.settings.max_pictures - 1  # END takes a place too
         encoder.max_tokens = min(encoder.max_tokens, room)
         return encoder
@@ -165,7 +169,7 @@ class Visual(Extractor[VisualSettings, Page]):
                 numbers = range(len(labelled))[start : start + PAGES_PER_BATCH]
                 pages = [labelled.inputs[number] for number in numbers]
                 tokens, regions, present = self._perceive(pages, encoder, reader)
-                for row in np.flatnonzero(present):
+                for row in np.flatnonzero(present).tolist():
                     examples.append(Example(tokens[row], regions[row], labelled.types[start + row]))
                     total += regions[row].appearances.sum(0)
                     count += len(regions[row].appearances)

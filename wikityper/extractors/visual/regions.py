@@ -77,5 +77,5 @@ class RegionReader:
 def _pool(grid: np.ndarray, box: np.ndarray) -> np.ndarray:
     """The mean of the feature map's cells that the box touches."""
     _, rows, columns = grid.shape
-    left, top, right, bottom = box * (columns, rows, columns, rows)
+    left, top, right, bottom = (box * (columns, rows, columns, rows)).round(3)  # thirds are inexact
     return grid[:, int(top) : math.ceil(bottom), int(left) : math.ceil(right)].mean((1, 2))
