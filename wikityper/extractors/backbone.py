@@ -17,6 +17,7 @@ from wikityper.extractors.pretrained import revision_of
 class Backbone(nn.Module):
     """A timm model without its classifier, from a Hugging Face name or a folder."""
 
+    model: Any
     mean: Tensor
     deviation: Tensor
 
@@ -27,7 +28,7 @@ class Backbone(nn.Module):
         name, revision = str(model), revision_of(str(model))
         source = f"local-dir:{name}" if Path(name).is_dir() else f"hf-hub:{name}@{revision}"
         try:
-            self.model: Any = timm.create_model(source, pretrained=True, num_classes=0)
+            self.model = timm.create_model(source, pretrained=True, num_classes=0)
         except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
             cause = f"it cannot be loaded as a timm model ({type(error).__name__}: {error})"
             raise InputError(cause.splitlines()[0], name) from error
@@ -41,7 +42,8 @@ class Backbone(nn.Module):
 
     def pixels(self, images: Sequence[Image.Image]) -> Tensor:
         """RGB images of one size as the network's input, on its device and in its precision."""
-        values = torch.from_numpy(np.stack(images)).to(self.mean.device)
+        stacked = np.stack([np.asarray(image) for image in images])
+        values = torch.from_numpy(stacked).to(self.mean.device)
         normalised = (values / 255 - self.mean) / self.deviation
         return normalised.to(self.mean.dtype).permute(0, 3, 1, 2)
 
