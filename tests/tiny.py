@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from wikityper.corpus.article import to_batch
@@ -91,7 +92,8 @@ class MemoryData:
     def examples(self):
         pairs = [(self.extractor.read(page, self.media), types) for page, types in self.labelled]
         pairs = [pair for pair in pairs if pair[0] is not None]
-        return Examples([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+        inputs, types = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        return Examples(inputs, types, np.arange(len(pairs), dtype=np.uint64))
 
 
 def fitted(extractor, folder, **data):

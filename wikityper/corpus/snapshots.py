@@ -123,7 +123,9 @@ class SnapshotBuilder:
                 try:
                     with closing(read_dump(part)) as chunks:
                         for articles, pairs, bytes_read in chunks:
-                            sorter.add(articles[: self.limit - sorter.count if self.limit else None])
+                            sorter.add(
+                                articles[: self.limit - sorter.count if self.limit else None]
+                            )
                             if pairs:
                                 columns = list(zip(*pairs, strict=True))
                                 redirects.append(pa.record_batch(columns, schema=REDIRECTS))

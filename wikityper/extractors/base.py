@@ -32,6 +32,7 @@ class Examples:
 
     inputs: Inputs
     types: Sequence[tuple[int, ...]]
+    entities: np.ndarray  # a hash, shared by the pages of one entity
 
     def __len__(self) -> int:
         return len(self.types)
@@ -70,7 +71,6 @@ class Extractor(ABC, Generic[S, Input]):
     version: ClassVar[int] = 1  # raise it when the same input gives another vector
     settings_type: ClassVar[type[Settings]]
     fields: ClassVar[tuple[str, ...]]  # the fields of Article that `read` uses
-    terms: ClassVar[bool] = False  # whether rows are hashed terms rather than dense vectors
     speed_settings: ClassVar[frozenset[str]] = frozenset()  # those that leave the output as it is
 
     def __init__(self, settings: S, runtime: Runtime):
@@ -89,9 +89,19 @@ class Extractor(ABC, Generic[S, Input]):
         return {}
 
     @property
+    def chunk_size(self) -> int:
+        """How many inputs `encode` is given at once: about ten seconds' work, at most."""
+        return 256
+
+    @property
     def supervised(self) -> bool:
         """Whether `fit` learns from `examples`. The vector then ends in its `verdict`."""
         return False
+
+    @property
+    def copies(self) -> int:
+        """How many separately fitted vectors stand side by side, before the verdict."""
+        return 1
 
     def basis(self, data: FitData) -> np.ndarray | None:
         """A hash of each item that an unsupervised `fit` would read; None if there is no such fit.

@@ -76,9 +76,24 @@ class Encoder(nn.Module):
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
 
+    def drop_layers_after(self, last: int) -> None:
+        """Save the work of layers that nothing reads, in models laid out like BERT."""
+        layers = getattr(getattr(self.model, "encoder", None), "layer", None)
+        if isinstance(layers, nn.ModuleList):
+            del layers[last:]
+            self.model.config.num_hidden_layers = len(layers)
+
+    def freeze_words(self) -> None:
+        """Most of a multilingual model is its vocabulary, of which a batch touches little."""
+        self.model.get_input_embeddings().requires_grad_(False)
+
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
+
+
+def tokens_per_batch(runtime: Runtime) -> int:
+    return TOKENS_PER_BATCH.get(runtime.device.type, TOKENS_PER_BATCH["cpu"])
 
 
 def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[np.ndarray]:
@@ -103,7 +118,7 @@ def run_batches(
 
     When the GPU runs out of memory, the batches are halved.
     """
-    budget = budget or TOKENS_PER_BATCH.get(runtime.device.type, TOKENS_PER_BATCH["cpu"])
+    budget = budget or tokens_per_batch(runtime)
     rows = np.empty((len(lengths), width), np.float32)
     try:
         # One copy from the device at the end lets the GPU run ahead of Python.

@@ -8,6 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wikityper.common.hashing import hashes_of, mix
+from wikityper.store.features import Features
+
+# A stored term is a hash, then its group, then the rounded-down log2 of how often it occurs.
+GROUP_BITS, REPEAT_BITS = 3, 2
+_BUCKETS = (1 << 31 - GROUP_BITS - REPEAT_BITS) - 1
 
 _SPACE, _LETTER, _ALONE = range(3)
 # Thai to Myanmar, Khmer, kana and Han put no spaces between words, so each character is a token.
@@ -56,13 +61,28 @@ def words(texts: Sequence[str]) -> Terms:
     owners, points, starts = owners[kept], points[kept], starts[kept]
     firsts = np.flatnonzero(starts)
     places = np.arange(len(points)) - firsts[starts.cumsum() - 1]
-    return Terms(owners[firsts], np.add.reduceat(mix(points | places.astype(np.uint64) << 24), firsts))
+    return Terms(
+        owners[firsts], np.add.reduceat(mix(points | places.astype(np.uint64) << 24), firsts)
+    )
 
 
 def names(lists: Sequence[Sequence[str]]) -> Terms:
     """Each name as one term."""
     owners = np.repeat(np.arange(len(lists)), [len(items) for items in lists])
     return Terms(owners, hashes_of(name for items in lists for name in items))
+
+
+def pack(groups: Sequence[Sequence[Terms]], count: int) -> Features:
+    """The distinct terms of each of `count` texts. The classifier scales each group by itself."""
+    keys = []
+    for group, parts in enumerate(groups):
+        for salt, (texts, hashes) in enumerate(parts):
+            buckets = (mix(hashes, salt) % _BUCKETS).astype(np.int64) + 1
+            keys.append(texts << 32 | (buckets << GROUP_BITS | group) << REPEAT_BITS)
+    distinct, repeats = np.unique(np.concatenate(keys), return_counts=True)
+    terms = distinct | np.log2(repeats).astype(np.int64).clip(max=(1 << REPEAT_BITS) - 1)
+    counts = np.bincount(distinct >> 32, minlength=count)
+    return Features.ragged(terms.astype(np.int32), counts, counts > 0)
 
 
 @cache

@@ -43,6 +43,12 @@ def softmax_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return nn.functional.cross_entropy(logits.float(), targets / targets.sum(1, keepdim=True))
 
 
+def subset(entities: np.ndarray, number: int, count: int) -> np.ndarray:
+    """The examples of one of `count` models, each of which leaves out other entities."""
+    kept = np.flatnonzero(entities % np.uint64(count) != number)
+    return kept if len(kept) else np.arange(len(entities))
+
+
 def verdict(hidden: Tensor, log_probabilities: Tensor) -> Tensor:
     """A supervised vector: the hidden state, then each type's log-probability of being a label."""
     return torch.cat([hidden.float(), log_probabilities.float().clamp(min=LOG_FLOOR)], 1)

@@ -1,0 +1,146 @@
+"""The trained classifier: fusion networks and a decision rule."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from wikityper.classifier.dataset import Batch, Dataset
+from wikityper.classifier.decisions import Rule, Tuned, count_labels
+from wikityper.classifier.network import Aspect, Fusion
+from wikityper.classifier.pooling import pooled
+from wikityper.classifier.scorer import Score, micro_score
+from wikityper.classifier.settings import DecideSettings, TrainSettings
+from wikityper.classifier.training import Trainer
+from wikityper.common.files import read_json, write_json
+from wikityper.common.hashing import mix
+from wikityper.corpus.taxonomy import Node, Taxonomy
+from wikityper.extractors.runtime import seeded
+from wikityper.extractors.tuning import subset
+
+MAX_VALIDATION_PAGES = 10_000  # their logits are held in memory
+DESCRIPTION = "classifier.json"
+WEIGHTS = "classifier.safetensors"
+
+
+class Classifier:
+    def __init__(
+        self,
+        aspects: Sequence[Aspect],
+        taxonomy: Taxonomy,
+        types: list[int],
+        tuned: Tuned,
+        train: TrainSettings,
+        decide: DecideSettings,
+    ):
+        """`types` are the positions in the taxonomy that it can give: those seen in training."""
+        self.aspects, self.taxonomy, self.types, self.settings = aspects, taxonomy, types, train
+        with seeded(0):
+            self.members = [Fusion(aspects, types, train, n) for n in range(train.members)]
+        self.rule = Rule(decide, tuned, types, taxonomy, train.output == "sigmoid")
+        self.validation: dict[str, float] | None = None
+
+    @classmethod
+    def train(
+        cls,
+        aspects: Sequence[Aspect],
+        taxonomy: Taxonomy,
+        pages: Dataset,
+        validation: Dataset,
+        train: TrainSettings,
+        decide: DecideSettings,
+        seed: int,
+    ) -> "Classifier":
+        everything = pages.plus(validation)
+        labels = everything.labels()
+        types = sorted({position for positions in set(labels) for position in positions})
+        self = cls(aspects, taxonomy, types, count_labels(labels, types), train, decide)
+        order = np.argsort(mix(validation.entities[validation.rows]), kind="stable")
+        validation = validation.subset(np.sort(order[:MAX_VALIDATION_PAGES]))
+
+        def share(number: int, pages: Dataset) -> Dataset:
+            return pages.subset(subset(pages.entities[pages.rows], number, train.members))
+
+        trainers = [Trainer(net, types, train, seed + n) for n, net in enumerate(self.members)]
+        for number, trainer in enumerate(trainers):
+            trainer.fit(share(number, pages), validation)
+        if validation:
+            logits = self.logits_of(validation)
+            self.rule.tune(logits, validation.targets(types))
+            score = self.score(logits, validation)
+            self.validation = asdict(score) | {"pages": len(validation)}
+            for number, trainer in enumerate(trainers) if train.use_validation else ():
+                trainer.refit(share(number, everything))
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return [aspect.name for aspect in self.aspects]
+
+    @torch.no_grad()
+    def logits(self, batch: Batch) -> Tensor:
+        """Shaped (pages, members, types)."""
+        return torch.stack([member(batch) for member in self.members], 1)
+
+    def logits_of(self, pages: Dataset) -> Tensor:
+        logits = torch.cat([self.logits(part.features(self.names)) for part in pages.parts()])
+        pool = self.rule.settings.pool_entities
+        return pooled(logits, pages.entities[pages.rows]) if pool else logits
+
+    def score(self, logits: Tensor, pages: Dataset) -> Score:
+        given = [choice.types for choice in self.rule.choices(logits)]
+        return score_positions(pages.labels(), given, self.taxonomy)
+
+    def save(self, folder: Path) -> None:
+        description = {
+            "aspects": self.aspects,
+            "taxonomy": {"name": self.taxonomy.name, "nodes": self.taxonomy.nodes},
+            "types": self.types,
+            "tuned": self.rule.tuned,
+            "train": self.settings.model_dump(),
+            "decide": self.rule.settings.model_dump(),
+            "validation": self.validation,
+        }
+        write_json(folder / DESCRIPTION, msgspec.to_builtins(description))
+        weights = nn.ModuleList(self.members).state_dict()
+        save_file({key: _compact(key, value) for key, value in weights.items()}, folder / WEIGHTS)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Classifier":
+        saved: dict[str, Any] = read_json(folder / DESCRIPTION)
+        nodes = msgspec.convert(saved["taxonomy"]["nodes"], list[Node])
+        self = cls(
+            msgspec.convert(saved["aspects"], list[Aspect]),
+            Taxonomy(saved["taxonomy"]["name"], nodes),
+            saved["types"],
+            msgspec.convert(saved["tuned"], Tuned),
+            TrainSettings(**saved["train"]),
+            DecideSettings(**saved["decide"]),
+        )
+        self.validation = saved["validation"]
+        members, weights = nn.ModuleList(self.members), load_file(folder / WEIGHTS)
+        for key, buffer in members.named_buffers():
+            if key in weights:
+                buffer.resize_(weights[key].shape)  # a vocabulary's size is learnt
+        members.load_state_dict(weights)
+        return self
+
+
+def score_positions(
+    gold: Sequence[Sequence[int]], given: Sequence[Sequence[int]], taxonomy: Taxonomy
+) -> Score:
+    def ids(positions: Sequence[int]) -> set[str]:
+        return {taxonomy.nodes[position].id for position in positions}
+
+    return micro_score(zip(map(ids, gold), map(ids, given), strict=True), taxonomy.is_ene)
+
+
+def _compact(key: str, value: Tensor) -> Tensor:
+    # The terms' weights are nearly all of the file.
+    return value.half() if key.endswith(".weights") else value

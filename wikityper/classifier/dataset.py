@@ -1,0 +1,85 @@
+"""Labelled pages with their features, kept on disk."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wikityper.common.spool import Spool
+from wikityper.extractors.tuning import multi_hot
+from wikityper.store.features import Features
+
+ROWS_PER_BATCH = 512
+
+Batch = Mapping[str, Features]
+
+
+class Rows:
+    """One aspect's features, for random access."""
+
+    def __init__(self, chunks: Iterable[Features], scratch: Path | None = None):
+        self._spool: Spool[bytes] = Spool(scratch)
+        present = [np.empty(0, bool)]
+        self.terms, self.width = False, 0
+        for chunk in chunks:
+            self.terms, self.width = chunk.terms, 0 if chunk.terms else chunk.values.shape[1]
+            present.append(chunk.present)
+            for row in chunk.values:
+                self._spool.append((row[row != 0] if chunk.terms else row).tobytes())
+        self.present = np.concatenate(present)
+
+    def take(self, rows: np.ndarray) -> Features:
+        records = [self._spool[row] for row in rows.tolist()]
+        flat = np.frombuffer(bytearray().join(records), np.int32 if self.terms else np.float16)
+        if self.terms:
+            counts = np.array([len(record) // flat.itemsize for record in records])
+            return Features.ragged(flat, counts, self.present[rows])
+        return Features(flat.reshape(len(rows), self.width), self.present[rows])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Some of the labelled pages. `rows` picks them from the other fields, which hold them all."""
+
+    aspects: Mapping[str, Rows]
+    types: Sequence[tuple[int, ...]]  # positions in the taxonomy
+    entities: np.ndarray
+    rows: np.ndarray
+    scratch: Path | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def subset(self, chosen: np.ndarray) -> "Dataset":
+        return replace(self, rows=self.rows[chosen])
+
+    def plus(self, other: "Dataset") -> "Dataset":
+        return replace(self, rows=np.concatenate([self.rows, other.rows]))
+
+    def having(self, aspects: Iterable[str]) -> "Dataset":
+        """The pages that have any of these aspects."""
+        return self.subset(np.any([self.aspects[name].present[self.rows] for name in aspects], 0))
+
+    def parts(self, size: int = ROWS_PER_BATCH) -> Iterator["Dataset"]:
+        for start in range(0, len(self), size):
+            yield replace(self, rows=self.rows[start : start + size])
+
+    def features(self, aspects: Iterable[str]) -> Batch:
+        return {name: self.aspects[name].take(self.rows) for name in aspects}
+
+    def labels(self) -> list[tuple[int, ...]]:
+        return [self.types[row] for row in self.rows.tolist()]
+
+    def targets(self, types: Sequence[int]) -> Tensor:
+        """A column for each of `types`, with 1 where it is a label."""
+        column = {position: number for number, position in enumerate(types)}
+        columns = [[column[label] for label in labels] for labels in self.labels()]
+        return multi_hot(columns, len(types), torch.device("cpu"))
+
+    def shares(self, types: Sequence[int]) -> Tensor:
+        """The smoothed share of the pages that has each of `types`."""
+        counts = sum((part.targets(types).sum(0) for part in self.parts()), torch.ones(len(types)))
+        return counts / (len(self) + 2)

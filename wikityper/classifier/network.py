@@ -1,0 +1,92 @@
+"""The fusion network: paths from the aspects, and a mixer that weighs their evidence."""
+
+from collections.abc import Sequence
+
+import msgspec
+import torch
+from torch import Tensor, nn
+
+from wikityper.classifier.dataset import Batch
+from wikityper.classifier.paths import Columns, DensePath, Path, VerdictPath
+from wikityper.classifier.settings import TrainSettings
+from wikityper.classifier.terms_path import TermsPath
+from wikityper.extractors.tuning import softmax_loss
+
+
+class Aspect(msgspec.Struct, frozen=True):
+    """The layout of an aspect's vector."""
+
+    name: str
+    width: int  # 0 for hashed terms
+    verdict: int = 0  # how many of the last columns are a supervised extractor's verdict
+    copies: int = 1
+
+    def hidden(self, member: int) -> Columns:
+        width = (self.width - self.verdict) // self.copies
+        start = member % self.copies * width
+        return Columns(self.name, start, start + width)
+
+
+class Mixer(nn.Module):
+    """Gives each path a weight that depends on which paths know the page."""
+
+    def __init__(self, paths: int):
+        super().__init__()
+        # All are logarithms of factors, so zero is the default that little data falls back on.
+        self.sharpness = nn.Parameter(torch.zeros(1))
+        self.trust = nn.Parameter(torch.zeros(paths + 1))
+        self.cover = nn.Parameter(torch.zeros(paths, paths + 1))
+
+    def forward(self, evidence: Tensor, known: Tensor, prior: Tensor) -> Tensor:
+        """Logits, from evidence shaped (pages, paths, types) and `known` shaped (pages, paths)."""
+        present = known > 0
+        weights = (self.sharpness + self.trust + (1 - known) @ self.cover).exp()
+        shares = weights[:, 1:] * present / present.sum(1, keepdim=True).clamp(min=1).sqrt()
+        return weights[:, :1] * prior + (shares[:, None] @ evidence)[:, 0]
+
+
+class Fusion(nn.Module):
+    prior: Tensor
+
+    def __init__(
+        self, aspects: Sequence[Aspect], types: list[int], settings: TrainSettings, member: int = 0
+    ):
+        super().__init__()
+        self.sigmoid = settings.output == "sigmoid"
+        self.register_buffer("prior", torch.zeros(len(types)))
+        self.paths: list[Path] = []
+        joined = []
+        for aspect in aspects:
+            if not aspect.width:
+                self.paths.append(TermsPath([Columns(aspect.name)], len(types), settings.max_terms))
+            elif settings.fusion == "concatenate":
+                joined.append(aspect.hidden(member))
+            elif aspect.verdict:
+                # Its hidden state looks too good on the pages it was fitted on. The verdict needs
+                # no training, and the mixer weighs it on validation pages, which no extractor saw.
+                columns = Columns(aspect.name, aspect.width - aspect.verdict, aspect.width)
+                self.paths.append(VerdictPath([columns], types, self.prior))
+            else:
+                self.paths.append(DensePath([aspect.hidden(member)], len(types), settings))
+        if joined:
+            self.paths.append(DensePath(joined, len(types), settings))
+        self.modules_of_paths = nn.ModuleList(self.paths)
+        self.mixer = Mixer(len(self.paths))
+        self.eval()
+
+    def set_prior(self, shares: Tensor) -> None:
+        self.prior.copy_(shares.logit(1e-6) if self.sigmoid else (shares / shares.sum()).log())
+
+    def evidence(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        results = [path(path.prepare(batch)) for path in self.paths]
+        evidence, known = zip(*results, strict=True)
+        return torch.stack(evidence, 1), torch.stack(known, 1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.mixer(*self.evidence(batch), self.prior)
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        if not self.sigmoid:
+            return softmax_loss(logits, targets)
+        losses = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+        return losses / len(targets)

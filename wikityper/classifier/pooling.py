@@ -1,0 +1,42 @@
+"""Lets the pages of one entity, in all its wikis, decide together."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wikityper.common.hashing import KeyIndex
+
+
+class EntityPool:
+    """The mean logits of each entity that has several pages, kept on disk."""
+
+    def __init__(self, entities: np.ndarray, shape: tuple[int, ...], scratch: Path | None = None):
+        distinct, counts = np.unique(entities, return_counts=True)
+        self._index = KeyIndex(distinct[counts > 1])
+        self._counts = counts[counts > 1].astype(np.float32)
+        with tempfile.TemporaryFile(dir=scratch) as file:
+            self._sums = np.memmap(file, np.float32, "w+", shape=(len(self._index) + 1, *shape))
+
+    def shares(self, entities: np.ndarray) -> np.ndarray:
+        """Which of these pages have siblings."""
+        return self._index.find(entities) >= 0
+
+    def add(self, entities: np.ndarray, logits: Tensor) -> None:
+        shared = self.shares(entities)
+        rows = torch.from_numpy(self._index.find(entities[shared]))
+        torch.from_numpy(self._sums).index_add_(0, rows, logits[shared])
+
+    def means(self, entities: np.ndarray) -> Tensor:
+        rows = self._index.find(entities)
+        return torch.from_numpy(np.asarray(self._sums[rows]) / self._counts[rows, None, None])
+
+
+def pooled(logits: Tensor, entities: np.ndarray) -> Tensor:
+    pool = EntityPool(entities, logits.shape[1:])
+    pool.add(entities, logits)
+    shared, logits = pool.shares(entities), logits.clone()
+    logits[shared] = pool.means(entities[shared])
+    return logits

@@ -1,0 +1,28 @@
+"""How the classifier is built and trained, and how it decides."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from wikityper.common.settings import Settings
+
+
+class TrainSettings(Settings):
+    validation_share: float = Field(0.1, ge=0, le=0.5)
+    max_per_type: PositiveInt = 20_000
+    fusion: Literal["paths", "concatenate"] = "paths"
+    hidden: PositiveInt = 512
+    activation: Literal["gelu", "tanh"] = "gelu"
+    output: Literal["softmax", "sigmoid"] = "softmax"
+    aspect_dropout: float = Field(0.15, ge=0, lt=1)
+    max_terms: PositiveInt = 250_000
+    max_epochs: PositiveInt = 30
+    members: PositiveInt = 1
+    use_validation: bool = True
+
+
+class DecideSettings(Settings):
+    rule: Literal["tuned", "pairs", "half", "concept", "union"] = "tuned"
+    precision: float = Field(0, ge=0, le=100)
+    sure: float = Field(0.9, gt=0.5, le=1)
+    pool_entities: bool = True

@@ -1,0 +1,113 @@
+"""The direct path from hashed terms to types: a linear model over their TF-IDF."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from wikityper.classifier.dataset import Batch, Dataset
+from wikityper.classifier.paths import Columns, Learner, Loss, Path
+from wikityper.extractors.terms import GROUP_BITS, REPEAT_BITS
+
+MIN_PAGES = 2
+COUNTED_TERMS = 1 << 21
+TERM_DROPOUT = 0.3
+LEARNING_RATE = 2.0
+DAMPING = 1e-3
+
+
+class Bags(NamedTuple):
+    """The known terms of some pages, end to end."""
+
+    terms: Tensor  # rows of the weights
+    values: Tensor
+    starts: Tensor  # where each page's terms begin
+    known: Tensor
+
+
+class TermsPath(Path):
+    vocabulary: Tensor
+    rarity: Tensor  # a last entry stands for all unknown terms
+    weights: Tensor
+
+    def __init__(self, reads: list[Columns], types: int, max_terms: int):
+        super().__init__(reads)
+        self._max_terms = max_terms
+        self.register_buffer("vocabulary", torch.zeros(0, dtype=torch.int32))
+        self.register_buffer("rarity", torch.ones(1))
+        self.register_buffer("weights", torch.zeros(0, types))
+
+    def study(self, pages: Dataset) -> None:
+        terms, counts = np.empty(0, np.int32), np.empty(0, np.int32)
+        for part in pages.parts(2048):
+            values = part.features(self.aspects)[self.aspects[0]].values
+            more, more_counts = np.unique(values[values != 0] >> REPEAT_BITS, return_counts=True)
+            terms, rows = np.unique(np.concatenate([terms, more]), return_inverse=True)
+            counts = np.bincount(rows, np.concatenate([counts, more_counts])).astype(np.int32)
+            terms, counts = _commonest(terms, counts, max(COUNTED_TERMS, self._max_terms))
+        kept = counts >= MIN_PAGES
+        terms, counts = _commonest(terms[kept], counts[kept], self._max_terms)
+        self.vocabulary = torch.from_numpy(terms)
+        self.rarity = torch.from_numpy(np.log(len(pages) / np.append(counts, 1)) + 1).float()
+        self.weights = torch.zeros(len(terms), self.weights.shape[1])
+
+    def prepare(self, batch: Batch) -> Bags:
+        packed = torch.from_numpy(batch[self.aspects[0]].values)
+        count, used = len(packed), packed != 0
+        pages, packed = torch.repeat_interleave(used.sum(1)), packed[used]
+        terms = packed >> REPEAT_BITS
+        rows = torch.searchsorted(self.vocabulary, terms, out_int32=True)
+        known = torch.cat([self.vocabulary, terms.new_zeros(1)])[rows] == terms
+        repeats = 1 + 0.75 * (packed & (1 << REPEAT_BITS) - 1)
+        values = repeats * self.rarity[torch.where(known, rows, -1)]
+        # Unknown terms count towards a group's length, so a page in a new language says little.
+        groups = pages << GROUP_BITS | terms & (1 << GROUP_BITS) - 1
+        values = values * torch.bincount(groups, values.square())[groups].rsqrt()
+        sizes = torch.bincount(pages[known], minlength=count)
+        share = sizes / used.sum(1).clamp(min=1)
+        return Bags(rows[known], values[known].float(), (sizes.cumsum(0) - sizes).int(), share)
+
+    def forward(self, prepared: Bags) -> tuple[Tensor, Tensor]:
+        terms, values, starts, known = prepared
+        return _sums(terms, self.weights, starts, values), known
+
+    def learner(self) -> Learner:
+        return _SparseAdagrad(self)
+
+
+class _SparseAdagrad(Learner):
+    """Adagrad with one rate per term. It touches only a batch's terms, and keeps no dense state."""
+
+    def __init__(self, path: TermsPath):
+        self._path = path
+        self._squares = torch.zeros(len(path.weights))
+
+    def step(self, prepared: Bags, loss: Loss) -> None:
+        terms, values, starts, _ = prepared
+        sizes = torch.diff(starts, append=starts.new_tensor([len(terms)]))
+        kept = torch.rand(len(terms)) >= TERM_DROPOUT
+        values = values * kept / (1 - TERM_DROPOUT)
+        evidence = _sums(terms, self._path.weights, starts, values).requires_grad_()
+        (by_page,) = torch.autograd.grad(loss(evidence), evidence)
+
+        pages, values = torch.repeat_interleave(sizes)[kept], values[kept]
+        terms, order = terms[kept].sort(stable=True)
+        rows, sizes = terms.unique_consecutive(return_counts=True)
+        by_term = _sums(pages[order].long(), by_page, sizes.cumsum(0) - sizes, values[order])
+        rows = rows.long()
+        self._squares[rows] += torch.linalg.vector_norm(by_term, dim=1).square()
+        rates = -LEARNING_RATE / (self._squares[rows].sqrt() + DAMPING)
+        self._path.weights.index_add_(0, rows, by_term.mul_(rates[:, None]))
+
+
+def _sums(rows: Tensor, table: Tensor, starts: Tensor, values: Tensor) -> Tensor:
+    return embedding_bag(rows, table, starts, mode="sum", per_sample_weights=values)
+
+
+def _commonest(terms: np.ndarray, counts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    if len(terms) <= most:
+        return terms, counts
+    kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+    return terms[kept], counts[kept]

@@ -1,0 +1,139 @@
+"""Trains a fusion network: each path on the training pages, the mixer on the validation pages."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wikityper.classifier.dataset import Dataset
+from wikityper.classifier.network import Fusion
+from wikityper.classifier.paths import Path, drop_at_random
+from wikityper.classifier.settings import TrainSettings
+from wikityper.common.progress import progress
+from wikityper.common.spool import Spool
+from wikityper.extractors.runtime import seeded
+
+BATCH_SIZES = (16, 256)
+STEPS_PER_CHECK = (24, 400)  # an epoch, within these bounds
+PATIENCE = 2
+MIN_GAIN = 0.002
+DEFAULT_CHECKS = 6
+MIN_PAGES_TO_STOP = 30  # fewer validation pages tell more of luck than of overfitting
+SHARPNESSES = (0.5, 0.7, 1.0, 1.4, 2.0)
+MIXER_PRIOR_PAGES = 2.0
+
+
+class Trainer:
+    def __init__(self, network: Fusion, types: Sequence[int], settings: TrainSettings, seed: int):
+        self.network, self.types, self.settings, self.seed = network, types, settings, seed
+        self._checks: dict[Path, int] = {}
+
+    def fit(self, train: Dataset, validation: Dataset) -> None:
+        self.network.set_prior(train.shares(self.types))
+        for path in self.network.paths:
+            with seeded(self.seed):
+                self._checks[path] = self._stop_early(path, train, validation.having(path.aspects))
+        self.fit_mixer(validation)
+
+    def refit(self, pages: Dataset) -> None:
+        """Train the paths anew on more pages, for as long as `fit` found best."""
+        self.network.set_prior(pages.shares(self.types))
+        for path, checks in self._checks.items():
+            with seeded(self.seed):
+                for _ in islice(self._train(path, pages), checks):
+                    pass
+
+    def _stop_early(self, path: Path, train: Dataset, validation: Dataset) -> int:
+        """Leave the path at its best on the validation pages, and return that check's number."""
+        rounds = self._train(path, train)
+        if len(validation) < MIN_PAGES_TO_STOP:
+            return sum(1 for _ in islice(rounds, DEFAULT_CHECKS))
+        held = self._prepare(path, validation.parts(), validation)
+        best_loss, best_check, best = math.inf, 0, path.state_dict()
+        for check, _ in enumerate(rounds, 1):
+            loss = self._validation_loss(path, held)
+            if loss < best_loss * (1 - MIN_GAIN):
+                best_loss, best_check = loss, check
+                best = {key: value.clone() for key, value in path.state_dict().items()}
+            elif check - best_check >= PATIENCE:
+                break
+        path.load_state_dict(best)
+        return best_check
+
+    def _train(self, path: Path, pages: Dataset) -> Iterator[None]:
+        """Train from scratch, pausing whenever it is time to check."""
+        pages = pages.having(path.aspects)
+        path.study(pages)
+        learner = path.learner()
+        if learner is None:
+            return
+        random = np.random.default_rng(self.seed)
+        size = int(np.clip(len(pages) // STEPS_PER_CHECK[0], *BATCH_SIZES))
+        batches = self._prepare(
+            path, pages.subset(random.permutation(len(pages))).parts(size), pages
+        )
+        per_check = int(np.clip(len(batches), *STEPS_PER_CHECK))
+        steps = self.settings.max_epochs * max(len(batches), per_check)
+        with progress(f"train:{'+'.join(path.aspects)}", unit="steps") as bar:
+            for step in range(steps):
+                if step % len(batches) == 0:
+                    order = random.permutation(len(batches))
+                prepared, targets = batches[order[step % len(batches)]]
+                learner.step(prepared, partial(self._loss, targets=targets))
+                bar.update()
+                if (step + 1) % per_check == 0:
+                    yield
+
+    def _prepare(
+        self, path: Path, parts: Iterator[Dataset], pages: Dataset
+    ) -> Spool[tuple[Any, Tensor]]:
+        batches: Spool[tuple[Any, Tensor]] = Spool(pages.scratch)
+        for part in parts:
+            batches.append((path.prepare(part.features(path.aspects)), part.targets(self.types)))
+        return batches
+
+    def _loss(self, evidence: Tensor, targets: Tensor) -> Tensor:
+        return self.network.loss(evidence + self.network.prior, targets)
+
+    @torch.no_grad()
+    def _validation_loss(self, path: Path, batches: Spool[tuple[Any, Tensor]]) -> float:
+        """At the best sharpness, since the mixer will mend mere overconfidence."""
+        losses = torch.zeros(len(SHARPNESSES))
+        for number in range(len(batches)):
+            prepared, targets = batches[number]
+            logits = path(prepared)[0] + self.network.prior
+            each = [self.network.loss(logits * factor, targets) for factor in SHARPNESSES]
+            losses += torch.stack(each) * len(targets)
+        return float(losses.min())
+
+    def fit_mixer(self, validation: Dataset) -> None:
+        """Weigh the paths on pages they never saw, with all of them and with some dropped."""
+        network, mixer = self.network, self.network.mixer
+        if not validation:
+            return
+        names = {name for path in network.paths for name in path.aspects}
+        with torch.no_grad():
+            results = [network.evidence(part.features(names)) for part in validation.parts()]
+        evidence, known = map(torch.cat, zip(*results, strict=True))
+        targets = validation.targets(self.types)
+        with seeded(self.seed):
+            chances = (self.settings.aspect_dropout, 0.5) if len(network.paths) > 1 else ()
+            views = [known, *(known * drop_at_random(known > 0, chance) for chance in chances)]
+        optimiser = torch.optim.LBFGS(
+            mixer.parameters(), max_iter=60, line_search_fn="strong_wolfe", tolerance_change=1e-6
+        )
+
+        def closure() -> Tensor:
+            optimiser.zero_grad()
+            losses = [network.loss(mixer(evidence, view, network.prior), targets) for view in views]
+            penalty = sum(parameter.square().sum() for parameter in mixer.parameters())
+            loss = torch.stack(losses).mean() + MIXER_PRIOR_PAGES * penalty / len(targets)
+            loss.backward()
+            return loss
+
+        optimiser.step(closure)

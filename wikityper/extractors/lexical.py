@@ -1,0 +1,58 @@
+"""The `lexical` aspect: hashed words of an article, with its links, categories and templates."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic import NonNegativeInt
+
+from wikityper.common.settings import Settings
+from wikityper.corpus.article import Article, distinct
+from wikityper.corpus.media import Media
+from wikityper.extractors.base import Extractor
+from wikityper.extractors.terms import characters, names, pack, words
+from wikityper.store.features import Features
+
+OPENING_WORDS = 40
+OPENING_CHARACTERS = 200
+MAX_NAMES = 200
+
+
+class LexicalSettings(Settings):
+    max_characters: NonNegativeInt = 6000
+
+
+class Page(NamedTuple):
+    title: str
+    text: str
+    links: list[str]
+    categories: list[str]
+    templates: list[str]
+
+
+class Lexical(Extractor[LexicalSettings, Page]):
+    """Learns nothing itself: the classifier weighs the terms, so new labels cost no features."""
+
+    name = "lexical"
+    settings_type = LexicalSettings
+    fields = Page._fields
+
+    def read(self, article: Article, media: Media) -> Page:
+        lists = article.links, article.categories, article.templates
+        text = article.text[: self.settings.max_characters]
+        return Page(article.title, text, *(distinct(items)[:MAX_NAMES] for items in lists))
+
+    def encode(self, inputs: Sequence[Page]) -> Features:
+        titles = [page.title for page in inputs]
+        title, body = words(titles), words([page.text for page in inputs])
+        opening = body.first(OPENING_WORDS)
+        categories = [page.categories for page in inputs]
+        groups = [
+            [title, title.last(), characters(titles).grams(3)],
+            [opening, opening.grams(2)],
+            [characters([page.text[:OPENING_CHARACTERS] for page in inputs]).grams(4)],
+            [body],
+            [names([page.links for page in inputs])],
+            [names(categories), words([" ".join(items) for items in categories])],
+            [names([page.templates for page in inputs])],
+        ]
+        return pack(groups, len(inputs))
