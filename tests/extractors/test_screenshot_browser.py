@@ -157,6 +157,18 @@ def test_a_browser_that_cannot_start_is_an_error(tmp_path):
         broken.render([RED_PAGE])
 
 
+def test_the_sandbox_is_tried_first_and_its_loss_is_told(tmp_path, monkeypatch, capsys):
+    (program := tmp_path / "chromium").write_text(
+        f'#!/bin/sh\ncase "$*" in *--no-sandbox*) exec "{find_chromium()}" "$@";; esac\n'
+        "echo 'No usable sandbox!' >&2; exit 1\n"
+    )
+    program.chmod(0o755)
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    with camera(chromium=str(program)) as screenshot:
+        assert colours(screenshot.render([RED_PAGE])) == [RED]
+    assert "cannot run Chromium's sandbox" in capsys.readouterr().err
+
+
 def test_a_missing_browser_is_named_before_any_work(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PLAYWRIGHT_BROWSERS_PATH", str(tmp_path))

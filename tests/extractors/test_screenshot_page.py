@@ -61,6 +61,11 @@ def test_wikitext_keeps_its_structure(tmp_path):
     assert cells == ["City", "People", "Al-Qahira", "10 million"]
 
 
+def test_a_heading_ends_a_table_that_a_template_closed():
+    root = document(parse("Start.\n{|\n| cell\n{{end}}\n== Next ==\nMore."))
+    assert texts(root, "//td | //h2 | //p") == ["Start.", "cell", "Next", "More."]
+
+
 @pytest.mark.parametrize(
     ("text", "direction"),
     [("DNA هو الحمض النووي", "rtl"), ("ירושלים היא עיר", "rtl"), ("نيل is the Nile", "ltr")],

@@ -45,7 +45,7 @@ _MARKS = re.compile(f"{_KIND}(?:h2|h3|li|tr|figure \\d+)|[\ue000-\ue003]")
 _MARKED_LINE = re.compile(f"{_KIND}(h2|h3|li|tr|figure) ?(.*)")
 _MARKED_LINK = re.compile(f"{_LINK_START}([^\ue000-\ue003]*+){_LINK_END}")
 _LINK = re.compile(r"\[\[[^\[\]:\n]++\]\][a-z]*+")
-_TABLE = re.compile(r"^\{\|[^\n]*+(.*?)(?:^\|\}|\Z)", re.MULTILINE | re.DOTALL)
+_TABLE = re.compile(r"^\{\|[^\n]*+(.*?)(?:^\|\}|^(?===)|\Z)", re.MULTILINE | re.DOTALL)
 _ATTRIBUTES = r"""(?: *+[a-z-]++ *+= *+(?:"[^"\n|]*+"|[^\s|!{]*+))++ *+(?:\|(?!\|))?"""
 _CELL_START = re.compile(rf"(?:\n[|!]\+?|\|\||!!)(?:{_ATTRIBUTES})?")
 
