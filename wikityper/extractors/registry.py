@@ -9,6 +9,8 @@ from wikityper.extractors.base import Extractor
 # Cheapest first.
 ASPECTS = {
     "lexical": "wikityper.extractors.lexical:Lexical",
+    "graph": "wikityper.extractors.entities.graph:Graph",
+    "links": "wikityper.extractors.entities.links:Links",
     "text": "wikityper.extractors.text:Text",
     "hierarchy": "wikityper.extractors.hierarchy:Hierarchy",
     "screenshot": "wikityper.extractors.screenshot:Screenshot",

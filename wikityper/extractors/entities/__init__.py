@@ -1,0 +1,1 @@
+"""The `graph` and `links` aspects: look-ups in tables of entity vectors, trained or published."""
