@@ -37,6 +37,10 @@ class Graph(Extractor[GraphSettings, str]):
         training = Training(settings.dimensions, settings.epochs, settings.learning_rate)
         return ItemVectors(settings.vectors, training, "qid")
 
+    @property
+    def chunk_size(self) -> int:
+        return 8192
+
     def read(self, article: Article, media: Media) -> str | None:
         return article.qid or None
 

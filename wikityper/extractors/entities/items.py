@@ -17,7 +17,7 @@ from wikityper.extractors.entities.table import write_table
 from wikityper.extractors.entities.transe import Training, hashed_triples, train_transe
 
 ITEMS = "items.safetensors"
-DEFAULT = Training(dimensions=100, epochs=6, learning_rate=0.1)
+DEFAULT = Training(dimensions=100, epochs=3, learning_rate=0.01)
 
 
 class ItemVectors(NamedTuple):
@@ -25,8 +25,10 @@ class ItemVectors(NamedTuple):
     training: Training
     field: str  # the field of Article that names the items needed
 
-    def exist(self, data: FitData) -> bool:
-        return self.published is not None or next(hashed_triples(data), None) is not None
+    def usable(self, data: FitData) -> bool:
+        """Whether there are vectors, and Wikidata ids to look them up by."""
+        exist = self.published is not None or any(hashed_triples(data))
+        return exist and any(map(len, self._needed(data)))
 
     def basis(self, data: FitData) -> np.ndarray:
         if not self.published:

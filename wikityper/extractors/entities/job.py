@@ -17,13 +17,13 @@ MIN_PAGE_VISITS = 5000  # a few iterations over a small wiki are too few steps
 
 
 class Wikipedia2VecSettings(Settings):
-    dimensions: int = Field(100, ge=1, le=MAX_DIMENSIONS)
-    iterations: int = Field(5, ge=1)
-    learning_rate: float = Field(0.025, gt=0, le=1)
+    dimensions: int = Field(200, ge=1, le=MAX_DIMENSIONS)
+    iterations: int = Field(3, ge=1)
+    learning_rate: float = Field(0.1, gt=0, le=1)
     negatives: int = Field(5, ge=1)
     entities_per_page: int = Field(10, ge=1)
     min_entity_count: int = Field(2, ge=1)
-    max_characters: int = Field(2000, ge=0)
+    max_characters: int = Field(500, ge=0)  # of each text; 0 reads it all
     mentions: bool = False
     workers: int = Field(1, ge=1)
 

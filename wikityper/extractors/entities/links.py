@@ -13,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
 from wikityper.common.hashing import KeyIndex, hashes_of
+from wikityper.common.progress import note
 from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
 from wikityper.extractors.base import Extractor, FitData
@@ -59,6 +60,10 @@ class Links(Extractor[LinksSettings, Linked]):
 
     _tables: tuple[VectorTable, ...] = ()
 
+    @property
+    def chunk_size(self) -> int:
+        return 4096
+
     def read(self, article: Article, media: Media) -> Linked | None:
         targets = sorted(set(zip_longest(article.links, article.link_qids, fillvalue="")))
         return Linked(article.wiki, targets) if targets else None
@@ -80,6 +85,11 @@ class Links(Extractor[LinksSettings, Linked]):
 
     def fit(self, data: FitData, folder: Path) -> None:
         wiki = self._wiki(data)
+        if self.settings.vectors and wiki not in data.wikis:
+            note(
+                f"links: the vectors go by the titles of {wiki}, which is not in the workspace; "
+                "if a wiki here has the same titles, name it with --set links.wiki=NAME"
+            )
         self._save_titles(data, wiki, folder / TITLES)
         titles = VectorTable(folder / TITLES)
         titles.close()
@@ -133,7 +143,7 @@ class Links(Extractor[LinksSettings, Linked]):
     def _trains(self, data: FitData) -> bool:
         wiki = self.settings.wiki
         wanted = (
-            not self._items.exist(data) if self.settings.train == "auto" else self.settings.train
+            not self._items.usable(data) if self.settings.train == "auto" else self.settings.train
         )
         if wanted and wiki and wiki not in data.wikis:
             raise InputError(

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import msgspec
 import numpy as np
-from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from wikityper.common.errors import InputError
 from wikityper.common.files import decompress
@@ -192,5 +192,5 @@ def _content(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as raw, decompress(raw) as content:
             yield content
-    except (OSError, EOFError, isal_zlib.error) as error:
+    except (OSError, EOFError, IsalError) as error:  # type: ignore[misc]  # isal's stub errs
         raise InputError(f"the file cannot be read ({error})", path) from error

@@ -28,7 +28,9 @@ CLASS_RELATIONS = ("P31", "P279")  # labels are made from them, so they would gi
 BATCH_SIZE = 2000
 BATCH_NEGATIVES = 50
 UNIFORM_NEGATIVES = 50
-RELATION_RATE = 0.1  # as a share of the entities' learning rate
+# Translations learn this many times faster than entities. They then outweigh them, so that an
+# entity's vector tells which relations it has, and thus its type, more than who its neighbours are.
+RELATION_RATE = 30
 INITIAL_SCALE = 1e-3
 MIN_STEPS = 100  # a few epochs of a small graph are too few steps
 
