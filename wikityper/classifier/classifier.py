@@ -15,7 +15,7 @@ from wikityper.classifier.dataset import Batch, Dataset
 from wikityper.classifier.decisions import Rule, Tuned, count_labels
 from wikityper.classifier.network import Aspect, Fusion
 from wikityper.classifier.pooling import pooled
-from wikityper.classifier.scorer import Score, micro_score
+from wikityper.classifier.scorer import micro_score
 from wikityper.classifier.settings import DecideSettings, TrainSettings
 from wikityper.classifier.training import Trainer
 from wikityper.common.files import read_json, write_json
@@ -27,6 +27,8 @@ from wikityper.extractors.tuning import subset
 MAX_VALIDATION_PAGES = 10_000  # their logits are held in memory
 DESCRIPTION = "classifier.json"
 WEIGHTS = "classifier.safetensors"
+
+Answers = list[tuple[tuple[int, ...], list[int]]]  # the gold and the given types of some pages
 
 
 class Classifier:
@@ -73,8 +75,7 @@ class Classifier:
         if validation:
             logits = self.logits_of(validation)
             self.rule.tune(logits, validation.targets(types))
-            score = self.score(logits, validation)
-            self.validation = asdict(score) | {"pages": len(validation)}
+            self.validation = self.report(logits, validation)
             for number, trainer in enumerate(trainers) if train.use_validation else ():
                 trainer.refit(share(number, everything))
         return self
@@ -82,6 +83,11 @@ class Classifier:
     @property
     def names(self) -> list[str]:
         return [aspect.name for aspect in self.aspects]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of a page's logits."""
+        return len(self.members), len(self.types)
 
     @torch.no_grad()
     def logits(self, batch: Batch) -> Tensor:
@@ -93,9 +99,9 @@ class Classifier:
         pool = self.rule.settings.pool_entities
         return pooled(logits, pages.entities[pages.rows]) if pool else logits
 
-    def score(self, logits: Tensor, pages: Dataset) -> Score:
+    def report(self, logits: Tensor, pages: Dataset) -> dict[str, Any]:
         given = [choice.types for choice in self.rule.choices(logits)]
-        return score_positions(pages.labels(), given, self.taxonomy)
+        return report(list(zip(pages.labels(), given, strict=True)), self.taxonomy)
 
     def save(self, folder: Path) -> None:
         description = {
@@ -132,13 +138,15 @@ class Classifier:
         return self
 
 
-def score_positions(
-    gold: Sequence[Sequence[int]], given: Sequence[Sequence[int]], taxonomy: Taxonomy
-) -> Score:
+def report(answers: Answers, taxonomy: Taxonomy) -> dict[str, Any]:
+    """The SHINRA score, with the number of pages and the share of them that got a type."""
+
     def ids(positions: Sequence[int]) -> set[str]:
         return {taxonomy.nodes[position].id for position in positions}
 
-    return micro_score(zip(map(ids, gold), map(ids, given), strict=True), taxonomy.is_ene)
+    score = micro_score(((ids(gold), ids(given)) for gold, given in answers), taxonomy.is_ene)
+    kept = sum(bool(given) for _, given in answers) / len(answers)
+    return asdict(score) | {"pages": len(answers), "kept": kept}
 
 
 def _compact(key: str, value: Tensor) -> Tensor:

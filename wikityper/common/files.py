@@ -68,6 +68,37 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield a folder to fill; it takes the place of `path` if the block ends well."""
+    draft = path.with_name(UNFINISHED + uuid.uuid4().hex)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        replace_folder(draft, path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def replace_folder(new: Path, path: Path) -> None:
+    """After a crash between the two renames, `recover_folder` brings the old one back."""
+    recover_folder(path)
+    if path.exists():
+        path.rename(_replaced(path))
+    new.rename(path)
+    shutil.rmtree(_replaced(path), ignore_errors=True)
+
+
+def recover_folder(path: Path) -> None:
+    if _replaced(path).exists() and not path.exists():
+        _replaced(path).rename(path)
+    shutil.rmtree(_replaced(path), ignore_errors=True)
+
+
+def _replaced(path: Path) -> Path:
+    return path.with_name(f".replaced-{path.name}")
+
+
 def link_or_copy(source: Path | str, target: Path | str) -> None:
     """Give a file that never changes a second name, at no cost in disk where possible."""
     try:

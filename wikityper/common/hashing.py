@@ -1,10 +1,12 @@
 """64-bit content hashes, and look-up by them."""
 
+import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64, xxh3_64_intdigest
 
 _serialise = msgspec.msgpack.Encoder(order="deterministic").encode
 
@@ -16,6 +18,16 @@ def hash_of(value: object) -> int:
 
 def digest(value: object) -> str:
     return f"{hash_of(value):016x}"
+
+
+def digest_files(folder: Path, files: Iterable[Path]) -> str:
+    """A digest of the content of these files, and of their names within the folder."""
+    hashes = {}
+    for path in filter(Path.is_file, files):
+        with path.open("rb") as file:
+            content = hashlib.file_digest(file, xxh3_64)  # type: ignore[arg-type]
+        hashes[path.relative_to(folder).as_posix()] = content.hexdigest()
+    return digest(hashes)
 
 
 def hashes_of(values: Iterable[object]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The one record that every dump format is read into."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -53,7 +54,7 @@ def from_batch(batch: pa.RecordBatch | pa.Table) -> list[Article]:
 
 def normalise_title(title: str, capitalise: bool = True) -> str:
     """A title as MediaWiki stores it: single spaces and, on most wikis, a capital first."""
-    title = " ".join(title.replace("_", " ").split())
+    title = unicodedata.normalize("NFC", " ".join(title.replace("_", " ").split()))
     first = title[:1].upper()
     # MediaWiki leaves ß, ligatures and Georgian letters as they are.
     if not capitalise or len(first) != 1 or "\u10d0" <= title[0] <= "\u10ff":

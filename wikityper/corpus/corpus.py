@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wikityper.common.errors import InputError
+from wikityper.corpus.article import Article, from_batch
 
 METADATA_KEY = b"wikityper"
 ROWS_PER_BATCH = 2048
@@ -22,7 +24,7 @@ class Snapshot(msgspec.Struct, frozen=True):
     capitalised: bool
     partial: bool
     sources: str  # a digest of the files and options that were read
-    archive: str | None = None  # the name of the ZIM file that holds its pictures
+    archive: str | None = None  # the ZIM file that holds its pictures
 
 
 class Wiki:
@@ -40,6 +42,17 @@ class Wiki:
             # A row group at a time: Arrow's own iterator keeps what it has read.
             for group in range(file.num_row_groups):
                 yield from file.read_row_group(group, fields).to_batches(ROWS_PER_BATCH)
+
+    def articles(
+        self, fields: Sequence[str], size: int, chosen: np.ndarray | None = None
+    ) -> Iterator[list[Article]]:
+        """All articles or the chosen ones, at most `size` at a time, with only these fields."""
+        end = 0
+        for batch in self.batches(fields):
+            start, end = end, end + len(batch)
+            batch = batch if chosen is None else batch.filter(chosen[start:end])
+            for first in range(0, len(batch), size):
+                yield from_batch(batch.slice(first, size))
 
     def column(self, field: str) -> pa.ChunkedArray:
         return pq.read_table(self.path, columns=[field])[field]

@@ -81,7 +81,7 @@ class SnapshotBuilder:
             self.ties(first.wiki),
             first.capitalised,
         )
-        archive = first.path.name if first.archive else None
+        archive = str(first.path.absolute()) if first.archive else None
         snapshot = Snapshot(
             first.wiki,
             first.language,

@@ -1,12 +1,18 @@
 """Spreads labels over each entity's pages, and splits the entities."""
 
+import json
 from dataclasses import dataclass
 from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
+from wikityper.common.files import atomic
 from wikityper.common.hashing import KeyIndex, hashes_of, mix
-from wikityper.corpus.corpus import Corpus
+from wikityper.corpus.corpus import METADATA_KEY, Corpus
 from wikityper.corpus.labels import UNLABELLED, TypeSets
 
 
@@ -16,8 +22,7 @@ class Part(IntEnum):
     VALIDATION = 2
 
 
-@dataclass(frozen=True)
-class WikiLabels:
+class WikiLabels(NamedTuple):
     """Columns beside a wiki's articles. Labels are codes of `Labels.sets`."""
 
     entities: np.ndarray
@@ -32,11 +37,33 @@ class Labels:
     sets: list[tuple[int, ...]]
     wikis: dict[str, WikiLabels]
 
-    def rows(self, part: Part) -> dict[str, np.ndarray]:
-        return {name: np.flatnonzero(wiki.part == part) for name, wiki in self.wikis.items()}
+    def column(self, field: str) -> np.ndarray:
+        """A column of every wiki in turn."""
+        return np.concatenate([getattr(wiki, field) for wiki in self.wikis.values()])
 
-    def count(self, part: Part) -> int:
-        return sum(map(len, self.rows(part).values()))
+    def save(self, path: Path) -> None:
+        sizes = {name: len(wiki.part) for name, wiki in self.wikis.items()}
+        table = pa.table(
+            {field: self.column(field) for field in WikiLabels._fields},
+            metadata={METADATA_KEY: json.dumps({"sets": self.sets, "sizes": sizes})},
+        )
+        with atomic(path) as draft:
+            pq.write_table(table, draft)
+
+    @classmethod
+    def load(cls, path: Path) -> "Labels":
+        table = pq.read_table(path)
+        saved = json.loads(table.schema.metadata[METADATA_KEY])
+        columns = WikiLabels(*(column.to_numpy() for column in table.columns))
+        return cls.divide([tuple(types) for types in saved["sets"]], columns, saved["sizes"])
+
+    @classmethod
+    def divide(
+        cls, sets: list[tuple[int, ...]], columns: WikiLabels, sizes: dict[str, int]
+    ) -> "Labels":
+        ends = np.cumsum(list(sizes.values()))[:-1]
+        wikis = zip(sizes, *(np.split(column, ends) for column in columns), strict=True)
+        return cls(sets, {name: WikiLabels(*parts) for name, *parts in wikis})
 
 
 def entities_of(corpus: Corpus) -> np.ndarray:
@@ -86,10 +113,8 @@ def split(
     part = np.zeros(len(entities), np.int8)
     part[rows] = np.where(held, Part.VALIDATION, Part.TRAIN)
 
-    ends = np.cumsum([wiki.size for wiki in corpus.values()])[:-1]
-    columns = (np.split(column, ends) for column in (entities, known, own, part, gold))
-    wikis = {name: WikiLabels(*parts) for name, *parts in zip(corpus, *columns, strict=True)}
-    return Labels(sets.sets, wikis)
+    sizes = {name: wiki.size for name, wiki in corpus.items()}
+    return Labels.divide(sets.sets, WikiLabels(entities, known, own, part, gold), sizes)
 
 
 def _rank_in_group(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -114,12 +114,12 @@ class Extractor(ABC, Generic[S, Input]):
         """Learn from the data, and save the result in `folder` as safetensors, JSON or Parquet."""
         raise NotImplementedError
 
-    def load(self, folder: Path | None) -> None:  # noqa: B027
+    def load(self, folder: Path | None) -> None:
         """Get ready to encode, from what `fit` saved if it ran."""
 
     @abstractmethod
     def encode(self, inputs: Sequence[Input]) -> Features:
         """A row for each input. An empty batch gives no rows, of the right width."""
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Stop whatever `load` started."""

@@ -1,14 +1,12 @@
 """Pretrained models, named by a Hugging Face name or a folder."""
 
-import hashlib
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
-from xxhash import xxh3_64
 
 from wikityper.common.errors import InputError
-from wikityper.common.hashing import digest
+from wikityper.common.hashing import digest_files
 
 
 def revision_of(model: str) -> str:
@@ -19,8 +17,7 @@ def revision_of(model: str) -> str:
     if Path(model).is_dir():
         if not (Path(model) / "config.json").is_file():
             raise InputError("the folder holds no model: it has no config.json", model)
-        files = sorted(file for file in Path(model).iterdir() if file.is_file())
-        return digest([(file.name, _hash_file(file)) for file in files])
+        return digest_files(Path(model), Path(model).iterdir())
     try:
         config = try_to_load_from_cache(model, "config.json")
         if not isinstance(config, str):
@@ -31,8 +28,3 @@ def revision_of(model: str) -> str:
             f"({str(error).strip().splitlines()[0]})"
         ) from error
     return Path(config).parent.name
-
-
-def _hash_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxh3_64).hexdigest()  # type: ignore[arg-type]

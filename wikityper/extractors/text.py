@@ -1,5 +1,6 @@
 """The `text` aspect: a transformer's reading of the title and the opening."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from pydantic import Field, PositiveInt, field_validator
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from wikityper.common.files import atomic
+from wikityper.common.files import atomic, link_or_copy
 from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
 from wikityper.extractors.base import Examples, Extractor, FitData
@@ -45,7 +46,7 @@ DROPOUT = 0.1
 
 class TextSettings(TuningSettings):
     model: str = DEFAULT_MODEL
-    max_tokens: int = Field(128, ge=4)
+    max_tokens: int = Field(64, ge=4)
     pooling: Pooling = "layers"
     finetune: Literal["off", "alone", "joint"] = "off"
     tune_words: bool = False
@@ -129,8 +130,10 @@ class Text(Extractor[TextSettings, Opening]):
         """Fine-tune under a linear head or, given a partner, under that."""
         examples = data.examples()
         for copy in range(self.copies):
-            if not (folder / str(copy) / HEAD).exists():
-                self._fit_copy(data, examples, copy, folder / str(copy), partner)
+            done = data.scratch / str(copy)  # outlives a run that is killed on a later copy
+            if not (done / HEAD).exists():
+                self._fit_copy(data, examples, copy, done, partner)
+            shutil.copytree(done, folder / str(copy), copy_function=link_or_copy)
 
     def _fit_copy(
         self, data: FitData, examples: Examples, copy: int, folder: Path, partner: Partner | None

@@ -28,6 +28,7 @@ class TuningSettings(Settings):
     learning_rate: PositiveFloat = 1e-4
     head_learning_rate: PositiveFloat = 1e-3  # for weights that are not pretrained
     warmup_steps: PositiveInt = 500  # at most a tenth of all steps
+    min_steps: PositiveInt = 1  # with few labels, epochs are added to reach it
     max_steps: PositiveInt | None = None
 
 
@@ -79,7 +80,7 @@ def tune(
     optimiser = torch.optim.AdamW([{"params": group} for group in groups], fused=True)
 
     steps_per_epoch = math.ceil(count / settings.batch_size)
-    steps = settings.epochs * steps_per_epoch
+    steps = max(settings.epochs * steps_per_epoch, settings.min_steps)
     steps = min(steps, settings.max_steps or steps)
     warm_up = min(settings.warmup_steps, math.ceil(steps * WARM_UP_SHARE))
     checkpoint = _Checkpoint(scratch / f"{name}.safetensors", network, optimiser)

@@ -2,6 +2,8 @@
 
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -27,18 +29,22 @@ class FeatureSet:
 
     def __init__(self, folder: Path):
         self.folder = folder
-        keys: list[np.ndarray] = [np.empty(0, np.uint64)]
         self._groups: list[tuple[Path, int]] = []
+        keys, present = [np.empty(0, np.uint64)], [np.empty(0, bool)]
         for shard in sorted(folder.glob("*.parquet")):
             try:
-                with _open(shard) as file:
-                    groups = range(file.num_row_groups)
-                    keys += [file.read_row_group(g, ["key"])["key"].to_numpy() for g in groups]
-                self._groups += [(shard, group) for group in groups]
-            except (pa.ArrowInvalid, OSError) as error:
-                note(str(_discard(shard, error)))
+                with _reading(shard) as file:
+                    numbers = range(file.num_row_groups)
+                    groups = [file.read_row_group(n, ["key", "present"]) for n in numbers]
+            except DamagedShardError as error:
+                note(str(error))
+                continue
+            self._groups += [(shard, number) for number in numbers]
+            keys += [group["key"].to_numpy() for group in groups]
+            present += [group["present"].to_numpy() for group in groups]
         self._starts = np.cumsum([len(group) for group in keys])
         self._index = KeyIndex(np.concatenate(keys))
+        self._present = np.concatenate(present)
 
     def __len__(self) -> int:
         return len(self._index)
@@ -46,47 +52,62 @@ class FeatureSet:
     def holds(self, keys: np.ndarray) -> np.ndarray:
         return self._index.find(keys) >= 0
 
-    def fetch(self, keys: np.ndarray, columns: tuple[str, ...] = ("present", "vector")) -> pa.Table:
+    def present(self, keys: np.ndarray) -> np.ndarray:
+        return self._present[self._rows(keys)]
+
+    def features(self, keys: np.ndarray) -> Features:
         """The rows of one or more keys, in their order, reading only the row groups needed."""
-        rows = self._index.find(keys)
-        if (rows < 0).any():
-            raise KeyError(f"{self.folder} lacks {(rows < 0).sum()} of the rows asked for")
+        rows = self._rows(keys)
         order = np.argsort(rows)
         rows = rows[order]
         groups, firsts = np.unique(np.searchsorted(self._starts, rows, "right") - 1, True)
         parts = []
         for group, wanted in zip(groups, np.split(rows, firsts[1:]), strict=True):
             shard, number = self._groups[group]
-            try:
-                with _open(shard) as file:
-                    table = file.read_row_group(number, list(columns))
-            except (pa.ArrowInvalid, OSError) as error:
-                raise _discard(shard, error) from error
+            with _reading(shard) as file:
+                table = file.read_row_group(number, ["present", "vector"])
             parts.append(table.take(wanted - self._starts[group]))
-        return pa.concat_tables(parts).take(np.argsort(order))
+        return Features.from_arrow(pa.concat_tables(parts))[np.argsort(order)]
 
-    def features(self, keys: np.ndarray) -> Features:
-        return Features.from_arrow(self.fetch(keys))
+    def _rows(self, keys: np.ndarray) -> np.ndarray:
+        rows = self._index.find(keys)
+        if missing := int((rows < 0).sum()):
+            raise DamagedShardError(f"{self.folder} lacks {missing:,} rows; a run computes them")
+        return rows
 
 
 class ShardWriter:
-    """Gathers rows and commits them as shards, often enough that a crash loses little."""
+    """Adds rows to a set, committing often enough that a crash loses little. No key is repeated."""
 
-    def __init__(self, folder: Path):
-        self._folder = folder
+    def __init__(self, stored: FeatureSet):
+        self._stored = stored
+        self._added: list[np.ndarray] = []  # sorted runs, each at least twice the next
         self._tables: list[pa.Table] = []
         self._committed_at = time.monotonic()
 
+    def lacks(self, keys: np.ndarray) -> np.ndarray:
+        held = self._stored.holds(keys)
+        for run in self._added:
+            held |= run[np.searchsorted(run, keys) % len(run)] == keys
+        return ~held
+
     def add(self, keys: np.ndarray, features: Features) -> None:
+        """Add the rows of one or more distinct keys that the set lacks."""
         self._tables.append(features.to_arrow().add_column(0, "key", pa.array(keys, pa.uint64())))
+        while self._added and len(self._added[-1]) < 2 * len(keys):
+            keys = np.concatenate([self._added.pop(), keys])
+        self._added.append(np.sort(keys))
         full = sum(map(len, self._tables)) >= ROWS_PER_SHARD
         if full or time.monotonic() - self._committed_at >= SECONDS_PER_SHARD:
-            self.commit()
+            self._commit()
 
-    def commit(self) -> None:
+    def close(self) -> None:
+        self._commit()
+
+    def _commit(self) -> None:
         tables, self._tables = self._tables, []
         if tables:
-            shard = self._folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
+            shard = self._stored.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.parquet"
             table = pa.concat_tables(tables)
             dense = pa.types.is_fixed_size_list(table.schema.field("vector").type)
             with atomic(shard) as draft:
@@ -96,7 +117,7 @@ class ShardWriter:
                     row_group_size=ROWS_PER_GROUP,
                     compression="zstd",
                     use_dictionary=False,
-                    # Split by byte, the unused half of each float32 compresses to nothing.
+                    # Split by byte, the unused part of each float32 compresses to nothing.
                     use_byte_stream_split=["vector.list.element"] if dense else False,
                     write_statistics=False,
                     write_page_checksum=True,
@@ -104,13 +125,14 @@ class ShardWriter:
         self._committed_at = time.monotonic()
 
 
-def _open(shard: Path) -> pq.ParquetFile:
-    return pq.ParquetFile(shard, page_checksum_verification=True)
-
-
-def _discard(shard: Path, error: Exception) -> DamagedShardError:
-    # An errno means that the system could not read the file, not that its content is bad.
-    if getattr(error, "errno", None):
-        raise error
-    shard.unlink(missing_ok=True)
-    return DamagedShardError(f"{shard} was damaged and is removed; its rows will be computed again")
+@contextmanager
+def _reading(shard: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(shard, page_checksum_verification=True) as file:
+            yield file
+    except (pa.ArrowInvalid, OSError) as error:
+        # An errno means that the system could not read the file, not that its content is bad.
+        if getattr(error, "errno", None):
+            raise
+        shard.unlink()
+        raise DamagedShardError(f"{shard} was damaged; a run computes its rows again") from error

@@ -1,6 +1,5 @@
 """The `hierarchy` aspect: the text propagated through a GCN over the taxonomy."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -72,13 +71,11 @@ class Hierarchy(Extractor[HierarchySettings, str]):
             loss = nn.functional.binary_cross_entropy_with_logits(logits, targets)
             return loss + self.settings.recursive_penalty * network.recursive_penalty()
 
-        steps_per_epoch = math.ceil(len(examples) / self.settings.batch_size)
-        epochs = max(self.settings.epochs, math.ceil(self.settings.min_steps / steps_per_epoch))
         tune(
             network,
             loss_of,
             len(examples),
-            self.settings.model_copy(update={"epochs": epochs}),
+            self.settings,
             name=self.name,
             runtime=self.runtime,
             seed=data.seed,

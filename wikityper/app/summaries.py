@@ -1,0 +1,96 @@
+"""Results as text for people."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wikityper.pipeline.workspace import Workspace
+
+
+def of_run(record: dict[str, Any], workspace: Workspace, last: str) -> str:
+    stages = [
+        (
+            stage["name"],
+            f"{stage['seconds']:.1f}",
+            f"{stage['computed']:,}",
+            f"{stage['reused']:,}",
+            _percent(stage.get("coverage")),
+        )
+        for stage in record["stages"]
+    ]
+    blocks = [_table(("stage", "seconds", "computed", "reused", "coverage"), stages)]
+    test = record["test"]
+    parts = {"validation": record["validation"], "test": test}
+    if test and len(test["wikis"]) > 1:
+        parts |= {f"  {name}": scores for name, scores in test["wikis"].items()}
+    if rows := [_scores(name, scores) for name, scores in parts.items() if scores]:
+        blocks.append(_table(("labels", "pages", "typed", "precision", "recall", "F1"), rows))
+    results = {
+        "ingest": f"Articles: {workspace.corpus}",
+        "extract": f"Features: {workspace.features}",
+        "train": f"Model: {workspace.model}",
+        "predict": f"Typed articles: {workspace.predictions} (JSONL and Parquet for each wiki)",
+    }
+    return "\n\n".join([*blocks, f"Done in {record['seconds']:.0f} s. {results[last]}"])
+
+
+def of_status(status: dict[str, Any]) -> str:
+    wikis = [
+        (name, f"{count:,}", snapshot["date"] or "", "partial" if snapshot["partial"] else "")
+        for (name, count), snapshot in zip(
+            status["articles"].items(), status["snapshots"].values(), strict=True
+        )
+    ]
+    blocks = [_table(("wiki", "articles", "date", ""), wikis)]
+    if features := [
+        (
+            name,
+            aspect["set"],
+            _percent(aspect["coverage"]),
+            _percent(aspect["drift"]),
+            "" if aspect["up_to_date"] else "behind the corpus",
+        )
+        for name, aspect in status["features"].items()
+    ]:
+        blocks.append(_table(("aspect", "feature set", "coverage", "drift", ""), features))
+    if model := status["model"]:
+        scored = f"; validation F1 {model['validation']['f1']:.2f}" if model["validation"] else ""
+        aspects = ", ".join(model["aspects"])
+        blocks.append(
+            f"Model: {model['types']} types of {model['taxonomy']}, from {aspects}{scored}"
+        )
+    else:
+        blocks.append("Model: none yet")
+    sizes = ", ".join(f"{name} {size / 1e6:,.1f} MB" for name, size in status["disk"].items())
+    return "\n\n".join([*blocks, f"Disk: {sizes}"])
+
+
+def of_ablation(result: dict[str, Any]) -> str:
+    def number(value: float | None) -> str:
+        return "" if value is None else f"{value:.2f}"
+
+    columns = ("seconds_per_1000", "alone", "with_text", "without")
+    rows = [
+        (name, _percent(aspect["coverage"]), *(number(aspect[key]) for key in columns))
+        for name, aspect in result["aspects"].items()
+    ]
+    table = _table(("aspect", "coverage", "s per 1,000", "alone", "with text", "without"), rows)
+    return (
+        f"{table}\n\nAll together: {result['all']:.2f}. F1 on {result['pages']:,} validation pages."
+    )
+
+
+def _scores(name: str, scores: dict[str, Any]) -> tuple[str, ...]:
+    figures = (f"{scores[key]:.2f}" for key in ("precision", "recall", "f1"))
+    return name, f"{scores['pages']:,}", _percent(scores["kept"]), *figures
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in (header, *rows)
+    )

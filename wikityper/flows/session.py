@@ -1,0 +1,110 @@
+"""Connects to the user's Prefect server, or else starts one for the run."""
+
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from filelock import FileLock
+
+from wikityper.common.errors import InputError
+
+# Prefect reads these as it is imported. Faults reach the user from the command, once.
+_QUIET = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+}
+START_SECONDS = 300
+
+
+class Session:
+    """Entering starts the embedded server if one is needed, so that it boots behind other work."""
+
+    def __enter__(self) -> "Session":
+        for name, value in _QUIET.items():
+            os.environ.setdefault(name, value)
+        from prefect.settings import get_current_settings
+
+        self._stack = ExitStack()
+        self._settings: dict[str, Any] = {}
+        settings = get_current_settings()
+        self._url = settings.api.url
+        if not self._url:
+            # Two first starts at once would both create the database.
+            self._starting = FileLock(settings.home / "wikityper-start.lock", thread_local=False)
+            self._starting.acquire()
+            self._stack.callback(self._starting.release, force=True)
+            self._start_server()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def _start_server(self) -> None:
+        password = f"wikityper:{secrets.token_urlsafe()}"  # other users can reach 127.0.0.1
+        self._log = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        environment = os.environ | {
+            "PREFECT_SERVER_API_AUTH_STRING": password,
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+            "PREFECT_SERVER_UI_ENABLED": "false",
+        }
+        self._server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "wikityper.flows.server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=environment,
+        )
+        self._stack.enter_context(self._server)
+        self._stack.callback(self._server.kill)
+        assert self._server.stdout
+        self._settings = {
+            "PREFECT_API_URL": f"http://127.0.0.1:{int(self._server.stdout.readline())}/api",
+            "PREFECT_API_AUTH_STRING": password,
+        }
+        os.environ["no_proxy"] = ",".join(filter(None, (_no_proxy(), "127.0.0.1")))
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """Flows called in the block report to the server."""
+        from prefect import get_client
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+        from prefect.settings import temporary_settings
+
+        with temporary_settings(self._settings):
+            patience = {"timeout": START_SECONDS} if self._settings else None
+            with get_client(sync_client=True, httpx_settings=patience) as client:
+                self._check(client.api_healthcheck())
+            try:
+                yield
+            finally:
+                EventsWorker.drain_all()
+                APILogWorker.drain_all()
+                self._stop_server()
+
+    def _check(self, fault: Exception | None) -> None:
+        if self._url:
+            if fault:
+                raise InputError(f"PREFECT_API_URL is {self._url}, but no server answers ({fault})")
+            return
+        self._starting.release()
+        if fault:
+            self._log.seek(0)
+            last_words = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
+            raise OSError("\n".join([f"Prefect's server did not start ({fault})", *last_words]))
+
+    def _stop_server(self) -> None:
+        """Let it record the last events."""
+        if not self._url:
+            self._server.communicate()
+
+
+def _no_proxy() -> str:
+    return os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")

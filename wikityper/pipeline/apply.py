@@ -1,0 +1,62 @@
+"""Types other dumps with a workspace's model, leaving the workspace as it is."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from wikityper.common.progress import progress
+from wikityper.corpus.corpus import Corpus, Wiki, open_corpus
+from wikityper.corpus.linking import TIES
+from wikityper.pipeline import output
+from wikityper.pipeline.ingest import dumps_by_wiki, snapshot_builder
+from wikityper.pipeline.job import Job
+from wikityper.pipeline.model import Model
+from wikityper.pipeline.output import Typed
+
+ARTICLES_PER_BATCH = 512
+
+
+def type_dumps(job: Job, paths: Sequence[Path]) -> Iterator[bytes]:
+    """JSON lines, a batch at a time. Every file is read before the first line is given."""
+    with (
+        closing(Model(job.workspace.model, job.runtime())) as model,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        corpus = _ingest(job, paths, Path(scratch))
+        media, encoders = job.media(corpus), model.encoders
+        fields = {*output.FIELDS, *(f for e in encoders.values() for f in e.extractor.fields)}
+        with progress("predict", sum(wiki.size for wiki in corpus.values())) as bar:
+            for wiki in corpus.values():
+                for articles in wiki.articles(sorted(fields), ARTICLES_PER_BATCH):
+                    batch = {
+                        name: encoder.encode([encoder.extractor.read(a, media) for a in articles])
+                        for name, encoder in encoders.items()
+                    }
+                    choices = model.classifier.rule.choices(model.classifier.logits(batch))
+                    pages = map(Typed, articles, choices)
+                    yield output.json_lines(pages, model.classifier.taxonomy)
+                    bar.update(len(articles))
+
+
+def _ingest(job: Job, paths: Sequence[Path], folder: Path) -> Corpus:
+    """Links may lead to pages that only the workspace has, so its ids and redirects serve too."""
+    stored, dumps = job.corpus(), dumps_by_wiki(paths, job.config.wiki)
+    builder = snapshot_builder(job, folder, {*dumps, *stored})
+    given = builder.ties
+
+    def ties(wiki: str) -> pa.Table:
+        return pa.concat_tables([given(wiki), *([_ids(stored[wiki])] if wiki in stored else [])])
+
+    builder = replace(builder, ties=ties, redirects_from=stored.get)
+    for files in dumps.values():
+        builder.build_newest(files, None)
+    return open_corpus(folder)
+
+
+def _ids(wiki: Wiki) -> pa.Table:
+    known = {field: wiki.column(field) for field in ("title", "qid")}
+    return pa.table([known.get(f.name, pa.nulls(wiki.size, f.type)) for f in TIES], schema=TIES)

@@ -1,0 +1,174 @@
+"""The fit stage of one aspect: fits its extractor, unless the last fit still holds."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from safetensors.numpy import load_file, save_file
+
+from wikityper.classifier.joint import JointHead
+from wikityper.common.errors import InputError
+from wikityper.common.files import (
+    files_in,
+    read_json,
+    recover_folder,
+    replace_folder,
+    stamp,
+    write_json,
+)
+from wikityper.common.hashing import digest, digest_files, hash_of
+from wikityper.common.spool import Spool
+from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.splits import Part
+from wikityper.extractors.base import Examples, Extractor
+from wikityper.extractors.runtime import seeded
+from wikityper.extractors.text import Text, TextSettings
+from wikityper.pipeline.branch import Branch, Fit, describe, labelled_pages
+from wikityper.pipeline.job import Job, Stage
+
+MAX_DRIFT = 0.2
+
+
+class WorkspaceData:
+    """FitData from a workspace."""
+
+    def __init__(self, job: Job, extractor: Extractor[Any, Any], scratch: Path):
+        self._job, self._extractor, self._corpus = job, extractor, job.corpus()
+        self.taxonomy, self.seed = job.taxonomy(), job.config.seed
+        self.scratch, self.common = scratch, job.workspace.scratch
+
+    @property
+    def wikis(self) -> dict[str, int]:
+        return {name: wiki.size for name, wiki in self._corpus.items()}
+
+    def articles(self, fields: Sequence[str], wiki: str | None = None) -> Iterator[pa.RecordBatch]:
+        for name, each in self._corpus.items():
+            if wiki in (None, name):
+                yield from each.batches(fields)
+
+    def triples(self) -> Iterator[pa.RecordBatch]:
+        if self._job.workspace.triples.exists():
+            with pq.ParquetFile(self._job.workspace.triples) as file:
+                for group in range(file.num_row_groups):
+                    yield from file.read_row_group(group).to_batches()
+
+    def examples(self) -> Examples:
+        return self.labelled[0]
+
+    @cached_property
+    def labelled(self) -> tuple[Examples, np.ndarray, np.ndarray]:
+        """The examples, a hash of each, and which of the training pages they are."""
+        labels, extractor = self._job.labels(), self._extractor
+        training = labels.column("part") == Part.TRAIN
+        types = [labels.sets[code] for code in labels.column("known")[training]]
+        media = self._job.media(self._corpus)
+        articles = (
+            article
+            for name, wiki in self._corpus.items()
+            for batch in wiki.articles(extractor.fields, 256, labels.wikis[name].part == Part.TRAIN)
+            for article in batch
+        )
+        inputs: Spool[Any] = Spool(self.common)
+        hashes, kept = [], []
+        for number, article in enumerate(articles):
+            if (value := extractor.read(article, media)) is not None:
+                inputs.append(value)
+                hashes.append(hash_of([value, types[number]]))
+                kept.append(number)
+        entities = labels.column("entities")[training][kept]
+        examples = Examples(inputs, [types[number] for number in kept], entities)
+        return examples, np.array(hashes, np.uint64), np.array(kept, np.int64)
+
+
+def waits_for_others(job: Job, name: str) -> bool:
+    """Joint fine-tuning needs the other aspects' vectors."""
+    settings = job.config.extractors[name]
+    return isinstance(settings, TextSettings) and settings.finetune == "joint"
+
+
+def fit(job: Job, name: str) -> Stage:
+    extractor = job.extractor(name)
+    folder = _folder(job, extractor)
+    draft = folder.with_name(f"{folder.name}.draft")
+    data = WorkspaceData(job, extractor, draft / "scratch")
+    basis = data.labelled[1] if extractor.supervised else extractor.basis(data)
+    if basis is None:
+        return Stage(f"fit:{name}")
+    if extractor.supervised and not job.config.labels:
+        raise InputError(f"the aspect {name!r} learns from labels: give some with --labels")
+    basis = np.unique(basis)
+
+    recover_folder(folder)
+    drift = _drift(job, folder, basis)
+    if drift <= MAX_DRIFT and not job.refit:
+        write_json(folder / "fit.json", read_json(folder / "fit.json") | {"drift": drift})
+        return Stage(f"fit:{name}", reused=len(basis))
+    _fit_anew(job, extractor, data, basis, draft)
+    replace_folder(draft, folder)
+    return Stage(f"fit:{name}", computed=len(basis))
+
+
+def current_fit(job: Job, extractor: Extractor[Any, Any]) -> Fit | None:
+    """What the fit stage left, or None if the extractor has nothing to fit."""
+    folder = _folder(job, extractor)
+    weights = (folder / "weights").relative_to(job.workspace.root).as_posix()
+    saved = read_json(folder / "fit.json")
+    return Fit(weights, **saved) if saved else None
+
+
+def _folder(job: Job, extractor: Extractor[Any, Any]) -> Path:
+    """Named by a digest of all that calls for a new fit at once."""
+    files = [stamp(file) for file in files_in(extractor.settings.files().values())]
+    parts = [describe(extractor), files, job.config.seed]
+    if extractor.supervised:
+        parts.append([(node.id, node.parent) for node in job.taxonomy().nodes])
+    if waits_for_others(job, extractor.name):
+        train = job.config.train
+        parts += [list(job.config.extractors), train.hidden, train.activation, train.output]
+    return job.workspace.fitted / extractor.name / digest(parts)
+
+
+def _drift(job: Job, folder: Path, basis: np.ndarray) -> float:
+    """The share of what the last fit read that has changed since; all of it if it is void."""
+    if not folder.exists():
+        return 1.0
+    saved = load_file(folder / "basis.safetensors")
+    labels = job.labels()
+    held_out = (labels.column("part") == Part.VALIDATION) | (labels.column("test") != UNLABELLED)
+    if np.isin(saved["entities"], labels.column("entities")[held_out]).any():
+        return 1.0  # it has seen labels that it must now be judged on
+    same = int(np.isin(basis, saved["basis"], assume_unique=True).sum())
+    return min(1.0, (max(len(basis), len(saved["basis"])) - same) / max(1, len(saved["basis"])))
+
+
+def _fit_anew(
+    job: Job, extractor: Extractor[Any, Any], data: WorkspaceData, basis: np.ndarray, draft: Path
+) -> None:
+    # A killed fit's checkpoints are of use only on the very same data.
+    started = {"basis": digest(basis.tobytes())}
+    if read_json(draft / "fit.json") != started:
+        shutil.rmtree(draft, ignore_errors=True)
+        write_json(draft / "fit.json", started)
+    weights = draft / "weights"
+    shutil.rmtree(weights, ignore_errors=True)
+    weights.mkdir()
+    data.scratch.mkdir(exist_ok=True)
+    with seeded(job.config.seed):
+        if isinstance(extractor, Text) and waits_for_others(job, extractor.name):
+            others = [name for name in job.config.extractors if name != extractor.name]
+            branches = [Branch.load(job.workspace, name) for name in others]
+            pages = labelled_pages(job, branches)[0].subset(data.labelled[2])
+            fixed = [branch.aspect for branch in branches]
+            head = partial(JointHead, fixed=fixed, pages=pages, settings=job.config.train)
+            extractor.fit(data, weights, head)
+        else:
+            extractor.fit(data, weights)
+    shutil.rmtree(data.scratch)
+    entities = np.unique(data.examples().entities) if extractor.supervised else basis[:0]
+    save_file({"basis": basis, "entities": entities}, draft / "basis.safetensors")
+    write_json(draft / "fit.json", {"digest": digest_files(weights, weights.rglob("*"))})

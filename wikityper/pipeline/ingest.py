@@ -1,0 +1,114 @@
+"""The ingest stage: reads and checks all the user's files, then commits them together."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from wikityper.common.errors import InputError
+from wikityper.common.files import atomic, files_in, stamp
+from wikityper.common.hashing import digest
+from wikityper.common.progress import note, progress
+from wikityper.corpus.corpus import METADATA_KEY, Corpus, open_corpus
+from wikityper.corpus.dumps import Dump, find_dumps
+from wikityper.corpus.labels import UNLABELLED, TypeSets, match_labels
+from wikityper.corpus.linking import load_ties
+from wikityper.corpus.snapshots import SnapshotBuilder
+from wikityper.corpus.splits import Labels, split
+from wikityper.corpus.triples import read_triples
+from wikityper.pipeline.job import Job, Stage
+
+TRIPLES = pa.schema((name, pa.string()) for name in ("head", "relation", "tail"))
+
+
+def ingest(job: Job, needs_labels: bool = False) -> Stage:
+    workspace, config = job.workspace, job.config
+    staging = workspace.scratch / "ingest"
+    shutil.rmtree(staging, ignore_errors=True)
+    (staging / "corpus").mkdir(parents=True)
+
+    stored = job.corpus()
+    dumps = dumps_by_wiki(config.dump, config.wiki)
+    if not dumps and not stored:
+        raise InputError("there are no articles to work on: give a dump with --dump")
+    builder = snapshot_builder(job, staging / "corpus", {*dumps, *stored})
+    built = [builder.build_newest(files, stored.get(wiki)) for wiki, files in dumps.items()]
+    corpus = open_corpus(workspace.corpus, staging / "corpus")
+    labels = _labels(job, corpus)
+    if needs_labels and (labels.column("known") == UNLABELLED).all():
+        raise InputError(
+            "every training label is for an entity of the test labels, so none is left to train on"
+        )
+    labels.save(staging / workspace.labels.name)
+    _stage_triples(files_in(config.triples), workspace.triples, staging / workspace.triples.name)
+
+    workspace.corpus.mkdir(exist_ok=True)
+    for file in (staging / "corpus").glob("*.parquet"):
+        file.replace(workspace.corpus / file.name)
+    for file in staging.glob("*.parquet"):
+        file.replace(workspace.state / file.name)
+    if not config.triples:
+        workspace.triples.unlink(missing_ok=True)
+    computed = sum(wiki.size for wiki in built if wiki)
+    total = sum(wiki.size for wiki in corpus.values())
+    return Stage("ingest", computed=computed, reused=total - computed)
+
+
+def dumps_by_wiki(paths: Sequence[Path], name: str | None) -> dict[str, list[Dump]]:
+    dumps = find_dumps(files_in(paths))
+    if paths and not dumps:
+        raise InputError("this is an index or a checksum, not a dump", paths[0])
+    stated = sorted({dump.wiki for dump in dumps if dump.language})
+    if name and len(stated) > 1:
+        cause = f"the dumps are of several wikis ({', '.join(stated)}), whose page ids would clash"
+        raise InputError(f"{cause} under the one name {name!r}; --wiki '' unsets it")
+    grouped = defaultdict(list)
+    for dump in dumps:
+        grouped[name or dump.wiki].append(replace(dump, wiki=name or dump.wiki))
+    return grouped
+
+
+def snapshot_builder(job: Job, folder: Path, wikis: Collection[str]) -> SnapshotBuilder:
+    files = files_in(job.config.ids)
+    ties = cache(lambda: load_ties(files, wikis))  # unchanged dumps need none
+    return SnapshotBuilder(
+        folder,
+        lambda wiki: ties().filter(pc.field("wiki") == wiki),
+        digest([stamp(file) for file in files]),
+        job.config.limit,
+        job.config.allow_partial,
+    )
+
+
+def _labels(job: Job, corpus: Corpus) -> Labels:
+    config, taxonomy, sets = job.config, job.taxonomy(), TypeSets()
+    train = match_labels(config.labels, corpus, taxonomy, sets)
+    test = match_labels(config.test_labels, corpus, taxonomy, sets)
+    settings = config.train
+    labels = split(corpus, train, test, sets, settings.validation_share, settings.max_per_type)
+    given = sum(int((codes != UNLABELLED).sum()) for codes in train.values())
+    if dropped := given - int(labels.column("own").sum()):
+        note(f"{dropped:,} training labels are left out, since their entities have test labels.")
+    return labels
+
+
+def _stage_triples(files: Sequence[Path], stored: Path, staged: Path) -> None:
+    sources = digest([stamp(file) for file in files]).encode()
+    if not files or (stored.exists() and pq.read_schema(stored).metadata[METADATA_KEY] == sources):
+        return
+    schema = TRIPLES.with_metadata({METADATA_KEY: sources})
+    with (
+        atomic(staged) as draft,
+        pq.ParquetWriter(draft, schema, compression="zstd") as writer,
+        progress("read triples", unit="triples") as bar,
+    ):
+        for file in files:
+            for batch in read_triples(file):
+                writer.write_batch(batch)
+                bar.update(len(batch))

@@ -1,0 +1,72 @@
+"""What every stage is given, and what it reports."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wikityper.common.files import files_in
+from wikityper.corpus.corpus import Corpus, open_corpus
+from wikityper.corpus.media import Media
+from wikityper.corpus.splits import Labels
+from wikityper.corpus.taxonomy import Taxonomy
+from wikityper.corpus.taxonomy_files import load_taxonomy
+from wikityper.extractors.base import Extractor
+from wikityper.extractors.registry import extractor_type
+from wikityper.extractors.runtime import Runtime
+from wikityper.pipeline.config import FILE_LISTS, Config
+from wikityper.pipeline.workspace import Workspace
+
+
+@dataclass
+class Stage:
+    """`computed` and `reused` count articles; for fitting and training, labelled pages or items."""
+
+    name: str
+    seconds: float = 0.0
+    computed: int = 0
+    reused: int = 0
+    coverage: float | None = None  # the share of articles that have the aspect
+    scores: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """Paths and settings only: stages share everything else through the workspace."""
+
+    workspace: Workspace
+    config: Config
+    refit: bool = False
+
+    def corpus(self) -> Corpus:
+        return open_corpus(self.workspace.corpus)
+
+    def labels(self) -> Labels:
+        return Labels.load(self.workspace.labels)
+
+    def taxonomy(self) -> Taxonomy:
+        return load_taxonomy(self.config.taxonomy)
+
+    def runtime(self) -> Runtime:
+        return Runtime.choose(self.config.device, self.config.precision)
+
+    def extractor(self, name: str) -> Extractor[Any, Any]:
+        return extractor_type(name)(self.config.extractors[name], self.runtime())
+
+    def media(self, corpus: Corpus) -> Media:
+        # An archive inside the workspace may have moved with it since it was read.
+        dumps = {file.name: file for file in files_in(filter(Path.exists, self.config.dump))}
+        read = {name: Path(w.snapshot.archive) for name, w in corpus.items() if w.snapshot.archive}
+        archives = {
+            name: path if path.exists() else dumps.get(path.name, path)
+            for name, path in read.items()
+        }
+        return Media(archives, self.config.pictures)
+
+    def check_inputs(self) -> None:
+        """Find what is missing before any work starts."""
+        for option in FILE_LISTS:
+            files_in(getattr(self.config, option))
+        for settings in self.config.extractors.values():
+            files_in(settings.files().values())
+        self.taxonomy()
+        self.runtime()

@@ -1,0 +1,56 @@
+"""Named sets of defaults. Whatever the user sets lies on top."""
+
+from typing import Any
+
+_PAPER = {"fusion": "concatenate", "hidden": 768, "activation": "tanh", "use_validation": False}
+_PAPER_TEXT = {
+    "max_tokens": 512,
+    "pooling": "cls",
+    "finetune": "joint",
+    "tune_words": True,
+    "learning_rate": 2e-5,
+    "batch_size": 64,
+}
+
+RECIPES: dict[str, dict[str, Any]] = {
+    "fast": {},
+    "best": {
+        "text": {
+            "model": "FacebookAI/xlm-roberta-base",
+            "finetune": "alone",
+            "learning_rate": 5e-5,
+        },
+    },
+    "ousia": {
+        "aspects": ["links", "text"],
+        "text": _PAPER_TEXT | {"model": "FacebookAI/xlm-roberta-base"},
+        "links": {"train": True, "dimensions": 300},
+        "train": _PAPER | {"aspect_dropout": 0},
+        "decide": {"rule": "pairs", "pool_entities": False},
+    },
+    "uomfj": {
+        "aspects": ["graph", "text", "hierarchy", "screenshot", "visual"],
+        "text": _PAPER_TEXT | {"model": "google-bert/bert-base-cased"},
+        "hierarchy": {"max_tokens": 256, "node_width": 300},
+        "visual": {"model": "FacebookAI/xlm-roberta-base", "max_tokens": 256, "text_only": True},
+        "train": _PAPER | {"output": "sigmoid"},
+        "decide": {"rule": "half", "pool_entities": False},
+    },
+}
+UNION_MEMBERS = 5
+
+
+def aspects_with_inputs(values: dict[str, Any]) -> list[str]:
+    """The aspects of `fast` and `best`: those that pay their way, where their inputs are there."""
+
+    def given(section: str, key: str) -> bool:
+        return isinstance(values.get(section), dict) and bool(values[section].get(key))
+
+    triples = bool(values.get("triples"))
+    wanted = {
+        "lexical": True,
+        "graph": triples or given("graph", "vectors"),
+        "links": triples or any(given("links", key) for key in ("vectors", "graph_vectors")),
+        "text": True,
+    }
+    return [name for name, there in wanted.items() if there]

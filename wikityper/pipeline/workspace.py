@@ -1,0 +1,140 @@
+"""A workspace's layout, format version and lock."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from wikityper.common.errors import InputError
+from wikityper.common.files import UNFINISHED, read_json, recover_folder, write_json
+
+FORMAT = 1
+MANIFEST = "model.json"
+_OURS = ("corpus", "features", "keys", "model", "predictions", "state", "run.json")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def options(self) -> Path:
+        return self.root / "wikityper.toml"
+
+    @property
+    def corpus(self) -> Path:
+        return self.root / "corpus"
+
+    @property
+    def features(self) -> Path:
+        return self.root / "features"
+
+    @property
+    def keys(self) -> Path:
+        return self.root / "keys"
+
+    @property
+    def model(self) -> Path:
+        return self.root / "model"
+
+    @property
+    def predictions(self) -> Path:
+        return self.root / "predictions"
+
+    @property
+    def last_run(self) -> Path:
+        return self.root / "run.json"
+
+    @property
+    def state(self) -> Path:
+        return self.root / "state"
+
+    @property
+    def fitted(self) -> Path:
+        return self.state / "fitted"
+
+    @property
+    def labels(self) -> Path:
+        return self.state / "labels.parquet"
+
+    @property
+    def triples(self) -> Path:
+        return self.state / "triples.parquet"
+
+    @property
+    def scratch(self) -> Path:
+        """Emptied before and after every run."""
+        return self.state / "scratch"
+
+    @property
+    def _format(self) -> Path:
+        return self.state / "format.json"
+
+    def exists(self) -> bool:
+        """Whether this is a workspace. One from a later version is refused."""
+        saved = read_json(self._format) if self.state.is_dir() else None
+        if saved:
+            check_format(saved, self.root)
+        return bool(saved)
+
+    def require(self) -> "Workspace":
+        if not self.exists():
+            raise InputError("not a workspace; make one with `wikityper run`", self.root)
+        return self
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Sole use of the workspace. A new one is removed again if nothing was ingested."""
+        made = not self.root.exists()
+        new = not self.exists()
+        if new:
+            self._create()
+        lock = FileLock(self.state / "lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError("another run is using this workspace", self.root) from None
+        try:
+            self._sweep()
+            self.scratch.mkdir()
+            yield
+        finally:
+            self._sweep()
+            lock.release()
+            if new and not self.corpus.exists():
+                shutil.rmtree(self.root if made else self.state)
+
+    def _create(self) -> None:
+        if self.root.is_file():
+            raise InputError("a workspace is a folder, and this is a file", self.root)
+        # An empty state folder is what a crash at this very step leaves.
+        taken = [name for name in _OURS if (self.root / name).exists()]
+        if taken and (taken != ["state"] or any(self.state.glob("[!.]*"))):
+            cause = f"not a workspace, and a run would write over its {taken[0]!r}"
+            raise InputError(f"{cause}; choose a new or empty folder", self.root)
+        write_json(self._format, {"format": FORMAT})
+
+    def _sweep(self) -> None:
+        """Clear away what a killed run left half done."""
+        recover_folder(self.model)
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        drafts = [*self.root.glob(f"{UNFINISHED}*")]
+        for name in _OURS:
+            drafts += (self.root / name).rglob(f"{UNFINISHED}*")
+        for draft in drafts:
+            if draft.is_dir():
+                shutil.rmtree(draft)
+            else:
+                draft.unlink(missing_ok=True)
+
+
+def check_format(saved: dict[str, object], path: Path) -> None:
+    if saved.get("format") != FORMAT:
+        raise InputError(
+            f"saved in format {saved.get('format')}, but this wikityper reads format {FORMAT}; "
+            "upgrade wikityper",
+            path,
+        )
