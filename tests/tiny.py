@@ -89,6 +89,9 @@ class MemoryData:
             columns = list(zip(*self.statements, strict=True))
             yield pa.record_batch(columns, names=["head", "relation", "tail"])
 
+    def ids(self, wiki):
+        return iter(())
+
     def examples(self):
         pairs = [(self.extractor.read(page, self.media), types) for page, types in self.labelled]
         pairs = [pair for pair in pairs if pair[0] is not None]

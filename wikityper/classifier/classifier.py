@@ -73,9 +73,7 @@ class Classifier:
         for number, trainer in enumerate(trainers):
             trainer.fit(share(number, pages), validation)
         if validation:
-            logits = self.logits_of(validation)
-            self.rule.tune(logits, validation.targets(types))
-            self.validation = self.report(logits, validation)
+            self.validation = self.validate(validation)
             for number, trainer in enumerate(trainers) if train.use_validation else ():
                 trainer.refit(share(number, everything))
         return self
@@ -94,12 +92,12 @@ class Classifier:
         """Shaped (pages, members, types)."""
         return torch.stack([member(batch) for member in self.members], 1)
 
-    def logits_of(self, pages: Dataset) -> Tensor:
+    def validate(self, pages: Dataset) -> dict[str, Any]:
+        """Tune the rule on these pages, and report its score there."""
         logits = torch.cat([self.logits(part.features(self.names)) for part in pages.parts()])
-        pool = self.rule.settings.pool_entities
-        return pooled(logits, pages.entities[pages.rows]) if pool else logits
-
-    def report(self, logits: Tensor, pages: Dataset) -> dict[str, Any]:
+        if self.rule.settings.pool_entities:
+            logits = pooled(logits, pages.entities[pages.rows])
+        self.rule.tune(logits, pages.targets(self.types))
         given = [choice.types for choice in self.rule.choices(logits)]
         return report(list(zip(pages.labels(), given, strict=True)), self.taxonomy)
 

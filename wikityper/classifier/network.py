@@ -1,6 +1,7 @@
 """The fusion network: paths from the aspects, and a mixer that weighs their evidence."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import msgspec
 import torch
@@ -54,25 +55,29 @@ class Fusion(nn.Module):
         super().__init__()
         self.sigmoid = settings.output == "sigmoid"
         self.register_buffer("prior", torch.zeros(len(types)))
-        self.paths: list[Path] = []
+        paths: list[Path] = []
         joined = []
         for aspect in aspects:
             if not aspect.width:
-                self.paths.append(TermsPath([Columns(aspect.name)], len(types), settings.max_terms))
+                paths.append(TermsPath([Columns(aspect.name)], len(types), settings.max_terms))
             elif settings.fusion == "concatenate":
                 joined.append(aspect.hidden(member))
             elif aspect.verdict:
                 # Its hidden state looks too good on the pages it was fitted on. The verdict needs
                 # no training, and the mixer weighs it on validation pages, which no extractor saw.
                 columns = Columns(aspect.name, aspect.width - aspect.verdict, aspect.width)
-                self.paths.append(VerdictPath([columns], types, self.prior))
+                paths.append(VerdictPath([columns], types, self.prior))
             else:
-                self.paths.append(DensePath([aspect.hidden(member)], len(types), settings))
+                paths.append(DensePath([aspect.hidden(member)], len(types), settings))
         if joined:
-            self.paths.append(DensePath(joined, len(types), settings))
-        self.modules_of_paths = nn.ModuleList(self.paths)
-        self.mixer = Mixer(len(self.paths))
+            paths.append(DensePath(joined, len(types), settings))
+        self.path_modules = nn.ModuleList(paths)
+        self.mixer = Mixer(len(paths))
         self.eval()
+
+    @property
+    def paths(self) -> list[Path]:
+        return cast(list[Path], list(self.path_modules))
 
     def set_prior(self, shares: Tensor) -> None:
         self.prior.copy_(shares.logit(1e-6) if self.sigmoid else (shares / shares.sum()).log())

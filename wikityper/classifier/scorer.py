@@ -55,6 +55,11 @@ def score_files(gold: Path, predictions: Path) -> Score:
     _read_predictions(prediction_files, pages)
 
     everything = [page for wiki in pages.values() for page in wiki.pages.values()]
+    if copied := sum(page.copied for page in everything):
+        if copied == len(everything):
+            raise InputError("these pages were all trained on, so none has a model's answer", gold)
+        note(f"{copied:,} gold pages are left out: the predictions repeat their training labels.")
+        everything = [page for page in everything if not page.copied]
     if missing := sum(page.predicted is None for page in everything):
         note(f"{missing:,} of {len(everything):,} gold pages are not among the predictions.")
     pairs = [(page.gold, page.predicted or set()) for page in everything]
@@ -72,6 +77,7 @@ class _Page:
     title: str | None
     gold: set[str] = field(default_factory=set)
     predicted: set[str] | None = None
+    copied: bool = False
 
 
 class _GoldPages:
@@ -177,7 +183,7 @@ def _read_predictions(files: list[Path], gold: dict[_Wiki, _GoldPages]) -> None:
         for page in pages.matching(record, path) if pages else ():
             # In a submission a page's last record wins; a table has a row for each label.
             kept = set() if is_submission[path] else page.predicted or set()
-            page.predicted = kept | _labels(record)
+            page.predicted, page.copied = kept | _labels(record), record.copied
     if seen and None not in seen and None not in gold and seen.isdisjoint(gold):
         wanted, given = (", ".join(sorted(map(str, wikis))) for wikis in (gold, seen))
         raise InputError(f"the predictions are for {given}, but the gold is for {wanted}", files[0])

@@ -25,7 +25,7 @@ def digest_files(folder: Path, files: Iterable[Path]) -> str:
     hashes = {}
     for path in filter(Path.is_file, files):
         with path.open("rb") as file:
-            content = hashlib.file_digest(file, xxh3_64)  # type: ignore[arg-type]
+            content = hashlib.file_digest(file, xxh3_64)
         hashes[path.relative_to(folder).as_posix()] = content.hexdigest()
     return digest(hashes)
 

@@ -40,6 +40,7 @@ class WrittenRecord(NamedTuple):
     title: str | None
     labels: tuple[tuple[str, str], ...]  # id and name, of which one may be empty
     line: int
+    copied: bool = False  # a prediction that only repeats a training label
 
 
 class _Label(msgspec.Struct, gc=False):
@@ -54,6 +55,7 @@ class _Page(msgspec.Struct, gc=False):
     page_id: int | float | str | None = None
     title: str | None = None
     wiki: str | None = None
+    source: object = None
 
 
 def read_labels(path: Path, taxonomy: Taxonomy) -> Iterator[LabelRecord]:
@@ -64,7 +66,7 @@ def read_labels(path: Path, taxonomy: Taxonomy) -> Iterator[LabelRecord]:
         return tuple(dict.fromkeys(_position(id_, name, taxonomy) for id_, name in labels))
 
     found = False
-    for wiki, page_id, title, labels, line in read_written(path):
+    for wiki, page_id, title, labels, line, _ in read_written(path):
         if labels:
             try:
                 types = resolve(labels)
@@ -161,6 +163,7 @@ def _json_records(path: Path) -> Iterator[WrittenRecord]:
             page.title or None,
             pairs,
             line,
+            page.source in ("label", "transferred"),
         )
 
 

@@ -28,8 +28,8 @@ def title_keys(titles: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return hashes_of(t for start in slices for t in titles.slice(start, _SLICE).to_pylist())
 
 
-def load_ties(files: Sequence[Path], wikis: Collection[str]) -> pa.Table:
-    """The rows of id tables that are about these wikis."""
+def load_ties(files: Sequence[Path], wikis: Collection[str], wanted: Collection[str]) -> pa.Table:
+    """The rows of id tables about the `wanted` wikis. `wikis` are those of the workspace."""
     batches = []
     for file in files:
         named = wiki_named_by(file, wikis) or (next(iter(wikis)) if len(wikis) == 1 else None)
@@ -39,7 +39,7 @@ def load_ties(files: Sequence[Path], wikis: Collection[str]) -> pa.Table:
                 cause = "there are several wikis: add a wiki column, or name the file after one"
                 raise InputError(cause, file)
             kept = [tie._replace(wiki=tie.wiki or named) for tie in rows]
-            columns = list(zip(*(tie for tie in kept if tie.wiki in wikis), strict=True))
+            columns = list(zip(*(tie for tie in kept if tie.wiki in wanted), strict=True))
             batches += [pa.record_batch(columns, schema=TIES)] if columns else []
     return pa.Table.from_batches(batches, TIES)
 

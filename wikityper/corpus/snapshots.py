@@ -49,8 +49,8 @@ class SnapshotBuilder:
                 except IncompleteDump as refusal:
                     refusals.append(refusal)
                     continue
-            for refusal in refusals:
-                note(f"Passed over for an older, complete snapshot: {refusal}")
+            for passed in refusals:
+                note(f"Passed over for an older, complete snapshot: {passed}")
             return built
         first = refusals[0]
         cause = f"{first.cause}. Download it again, or use --allow-partial to read what is there"

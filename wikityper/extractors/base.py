@@ -56,6 +56,9 @@ class FitData(Protocol):
     def triples(self) -> Iterator[pa.RecordBatch]:
         """The head, relation and tail of every triple."""
 
+    def ids(self, wiki: str) -> Iterator[pa.RecordBatch]:
+        """The qid and title that id tables give for a wiki, which need not be in the corpus."""
+
     def examples(self) -> Examples: ...
 
 

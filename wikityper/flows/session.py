@@ -32,7 +32,7 @@ class Session:
         from prefect.settings import get_current_settings
 
         self._stack = ExitStack()
-        self._settings: dict[str, Any] = {}
+        self._settings: dict[Any, str] = {}
         settings = get_current_settings()
         self._url = settings.api.url
         if not self._url:
@@ -65,8 +65,8 @@ class Session:
         self._stack.callback(self._server.kill)
         assert self._server.stdout
         self._settings = {
-            "PREFECT_API_URL": f"http://127.0.0.1:{int(self._server.stdout.readline())}/api",
-            "PREFECT_API_AUTH_STRING": password,
+            "api.url": f"http://127.0.0.1:{int(self._server.stdout.readline())}/api",
+            "api.auth_string": password,
         }
         os.environ["no_proxy"] = ",".join(filter(None, (_no_proxy(), "127.0.0.1")))
 

@@ -70,7 +70,9 @@ def build_config(values: dict[str, Any], source: Path | None = None) -> Config:
         merged["train"].setdefault("members", UNION_MEMBERS)
     if merged.get("links", {}).get("vectors") and "train" not in sections["links"]:
         merged["links"].pop("train", None)  # published vectors take the place of the recipe's
-    groups = {name: group_type(name)(**validate(name, merged[name], source)) for name in merged}
+    groups: dict[str, Any] = {
+        name: group_type(name)(**validate(name, merged[name], source)) for name in merged
+    }
     return Config(
         **general,
         train=groups["train"],

@@ -23,7 +23,9 @@ from wikityper.common.files import (
 )
 from wikityper.common.hashing import digest, digest_files, hash_of
 from wikityper.common.spool import Spool
+from wikityper.corpus.article import normalise_title
 from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.linking import load_ties
 from wikityper.corpus.splits import Part
 from wikityper.extractors.base import Examples, Extractor
 from wikityper.extractors.runtime import seeded
@@ -56,6 +58,13 @@ class WorkspaceData:
             with pq.ParquetFile(self._job.workspace.triples) as file:
                 for group in range(file.num_row_groups):
                     yield from file.read_row_group(group).to_batches()
+
+    def ids(self, wiki: str) -> Iterator[pa.RecordBatch]:
+        ties = load_ties(files_in(self._job.config.ids), self._corpus, {wiki})
+        ties = ties.select(["qid", "title"]).drop_null()
+        for batch in ties.to_batches():
+            titles = pa.array(map(normalise_title, batch["title"].to_pylist()), pa.string())
+            yield batch.set_column(1, "title", titles)
 
     def examples(self) -> Examples:
         return self.labelled[0]

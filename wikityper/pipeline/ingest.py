@@ -76,7 +76,7 @@ def dumps_by_wiki(paths: Sequence[Path], name: str | None) -> dict[str, list[Dum
 
 def snapshot_builder(job: Job, folder: Path, wikis: Collection[str]) -> SnapshotBuilder:
     files = files_in(job.config.ids)
-    ties = cache(lambda: load_ties(files, wikis))  # unchanged dumps need none
+    ties = cache(lambda: load_ties(files, wikis, wikis))  # unchanged dumps need none
     return SnapshotBuilder(
         folder,
         lambda wiki: ties().filter(pc.field("wiki") == wiki),

@@ -24,7 +24,13 @@ RECIPES: dict[str, dict[str, Any]] = {
     "ousia": {
         "aspects": ["links", "text"],
         "text": _PAPER_TEXT | {"model": "FacebookAI/xlm-roberta-base"},
-        "links": {"train": True, "dimensions": 300},
+        "links": {
+            "train": True,
+            "dimensions": 300,
+            "min_entity_count": 5,
+            "max_characters": 0,
+            "mentions": True,
+        },
         "train": _PAPER | {"aspect_dropout": 0},
         "decide": {"rule": "pairs", "pool_entities": False},
     },

@@ -1,7 +1,7 @@
 """Streaming readers of MediaWiki XML dumps, CirrusSearch dumps and Kiwix archives."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -47,7 +47,7 @@ def missing_parts(parts: Sequence[Dump]) -> str | None:
     return None
 
 
-def read_dump(dump: Dump) -> Iterator[Chunk]:
+def read_dump(dump: Dump) -> Generator[Chunk, None, None]:
     """The dump's articles and redirects, in the order of the file."""
     articles: list[Article] = []
     redirects: list[tuple[str, str]] = []

@@ -35,6 +35,8 @@ def known_ids(data: FitData, wiki: str) -> Iterator[tuple[np.ndarray, np.ndarray
     if wiki in data.wikis:
         for batch in data.articles(["qid", "title"], wiki):
             yield _pairs(batch["qid"], batch["title"])
+    for batch in data.ids(wiki):
+        yield _pairs(batch["qid"], batch["title"])
     for batch in data.articles(["qid", "same_as"]):
         batch = batch.filter(pc.starts_with(batch["same_as"], prefix))
         yield _pairs(batch["qid"], pc.utf8_slice_codeunits(batch["same_as"], len(prefix)))

@@ -36,6 +36,7 @@ from wikityper.store.features import Features
 CORES_PER_BROWSER = 2
 MAX_DEFAULT_BROWSERS = 8
 GPU_BATCH = 32
+PAGES_PER_CHUNK = 128  # a page holds its pictures, and can reach a megabyte
 
 
 class ScreenshotSettings(TuningSettings):
@@ -63,6 +64,10 @@ class Screenshot(Extractor[ScreenshotSettings, str]):
     def identity(self) -> dict[str, Any]:
         self._chromium()
         return {"model": revision_of(self.settings.model)}
+
+    @property
+    def chunk_size(self) -> int:
+        return PAGES_PER_CHUNK
 
     @property
     def supervised(self) -> bool:

@@ -1,0 +1,56 @@
+"""What each aspect is worth, from the stored features of the labelled pages."""
+
+from functools import cache
+from typing import Any
+
+from wikityper.classifier.ablation import score_with
+from wikityper.classifier.classifier import Classifier
+from wikityper.classifier.settings import DecideSettings, TrainSettings
+from wikityper.common.errors import InputError
+from wikityper.common.files import read_json
+from wikityper.extractors.text import Text
+from wikityper.pipeline.branch import Branch, labelled_pages
+from wikityper.pipeline.job import Job
+
+
+def ablate(job: Job) -> dict[str, Any]:
+    """F1 on the validation pages: choosing aspects by the test labels would spoil them."""
+    config, workspace = job.config, job.workspace
+    branches = [Branch.load(workspace, name) for name in config.extractors]
+    sources = {name: wiki.snapshot.sources for name, wiki in job.corpus().items()}
+    if any(branch.sources != sources for branch in branches):
+        cause = "the features are behind the corpus: run `wikityper extract` first"
+        raise InputError(cause, workspace.root)
+    pages, validation = labelled_pages(job, branches)
+    aspects = [branch.aspect for branch in branches if pages.having([branch.aspect.name])]
+    if not validation or not aspects:
+        raise InputError("there are too few labelled pages to measure on", workspace.root)
+    whole = Classifier.train(
+        aspects,
+        job.taxonomy(),
+        pages,
+        validation,
+        TrainSettings(use_validation=False),
+        DecideSettings(pool_entities=config.decide.pool_entities),
+        config.seed,
+    )
+    everything = frozenset(whole.names)
+
+    @cache
+    def f1(names: frozenset[str]) -> float | None:
+        return score_with(whole, names, validation, config.seed)["f1"] if names else None
+
+    def row(branch: Branch) -> dict[str, float | None]:
+        name = branch.aspect.name
+        cost = read_json(branch.folder(workspace).with_suffix(".json"))
+        beside_text = Text.name in everything - {name}
+        return {
+            "coverage": branch.coverage,
+            "seconds_per_1000": 1000 * cost["seconds"] / cost["rows"] if cost["rows"] else None,
+            "alone": f1(everything & {name}),
+            "with_text": f1(everything & {name, Text.name}) if beside_text else None,
+            "without": f1(everything - {name}),
+        }
+
+    rows = {branch.aspect.name: row(branch) for branch in branches}
+    return {"aspects": rows, "all": f1(everything), "pages": len(validation)}
