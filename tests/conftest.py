@@ -1,7 +1,16 @@
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests import wikis
+
+# Keep the tests' runs out of the user's own Prefect database and server.
+_PREFECT_HOME = tempfile.TemporaryDirectory()
+os.environ["PREFECT_HOME"] = _PREFECT_HOME.name
+os.environ.pop("PREFECT_API_URL", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -22,3 +31,41 @@ def tiny_encoder(tmp_path_factory):
 
     words = "is a bird that flies and sings, a tree with leaves, a river that flows to the sea"
     return str(write_encoder(tmp_path_factory.mktemp("encoder"), [words] * 3))
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    """One real Prefect server for all tests, used as if PREFECT_API_URL named it."""
+    from wikityper.flows.session import Session
+
+    with Session() as session, session.connected():
+        yield
+
+
+@pytest.fixture
+def wikityper(prefect_api, capfd):
+    """Runs a command in this process, checks its exit status, and gives what it printed."""
+    from wikityper.app.cli import execute
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        code = execute([str(argument) for argument in arguments])
+        printed = capfd.readouterr()
+        assert code == status, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def inputs(tmp_path, tiny_encoder):
+    """The options of a run on 300 pages: 150 with training labels and 50 with test labels."""
+    wikis.write_dump(tmp_path / "dumps", map(wikis.page, range(1, 301)))
+    (tmp_path / "taxonomy.tsv").write_text(wikis.TAXONOMY)
+    return [
+        *("--dump", tmp_path / "dumps"),
+        *("--labels", wikis.write_labels(tmp_path / "train.tsv", range(1, 151))),
+        *("--test-labels", wikis.write_labels(tmp_path / "test.tsv", range(151, 201))),
+        *("--taxonomy", tmp_path / "taxonomy.tsv"),
+        *("--set", f"text.model={tiny_encoder}"),
+    ]

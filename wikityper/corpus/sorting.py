@@ -28,7 +28,7 @@ class ArticleSorter:
         self._run_bytes = 0
         self._block_sizes: list[int] = []
         self._page_ids: list[np.ndarray] = []
-        self._sizes: list[np.ndarray] = []
+        self._sizes = [np.empty(0, np.int32)]
         self.count = 0
 
     def add(self, batch: pa.RecordBatch) -> None:

@@ -54,8 +54,8 @@ def run_dag(job: Job, last: Last, ingested: Callable[[], None]) -> list[Stage]:
         futures: list[PrefectFuture[Stage]] = []
 
         def submit(name: str, after: list[Any], *call: Any) -> PrefectFuture[Stage]:
-            named = stage.with_options(name=name)
-            futures.append(named.submit(*call, return_state=False, wait_for=after))
+            named: Any = stage.with_options(name=name)
+            futures.append(named.submit(*call, wait_for=after))
             return futures[-1]
 
         corpus = submit("ingest", [], ingest, job, last in ("train", "predict"))

@@ -1,0 +1,107 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from wikityper.extractors.text import Text
+
+COMMAND = Path(sys.executable).with_name("wikityper")
+
+
+def installed(*arguments, **environment):
+    command = [COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def task_runs(workspace, count):
+    """The tasks of a workspace's run, by name. The server records them a moment later."""
+    from prefect import get_client
+    from prefect.client.schemas.filters import FlowRunFilter
+
+    named = FlowRunFilter(name={"like_": f"{workspace.name}: "})
+    with get_client(sync_client=True) as client:
+        for _ in range(120):
+            runs = client.read_task_runs(flow_run_filter=named)
+            if sum(run.state.is_final() for run in runs) >= count:
+                break
+            time.sleep(0.25)
+    return {run.name.rpartition("-")[0]: run for run in runs}
+
+
+def test_the_installed_command_runs_quietly_on_the_embedded_server(inputs, tmp_path):
+    done = installed("run", tmp_path / "ws", *inputs, PREFECT_HOME=str(tmp_path / "prefect"))
+    assert done.returncode == 0, done.stderr
+    assert [line for line in done.stderr.splitlines() if line and "/s]" not in line] == []
+    assert json.loads((tmp_path / "ws" / "run.json").read_text())["test"]["f1"] == 100
+    assert (tmp_path / "prefect" / "prefect.db").exists()
+
+
+def test_aspects_are_parallel_branches_on_a_named_server(prefect_api, inputs, tmp_path):
+    from prefect.settings import get_current_settings
+
+    api = get_current_settings().api
+    server = {
+        "PREFECT_API_URL": api.url,
+        "PREFECT_API_AUTH_STRING": api.auth_string.get_secret_value(),
+    }
+    done = installed("run", tmp_path / "branches", *inputs, **server)
+    assert done.returncode == 0, done.stderr
+    runs = task_runs(tmp_path / "branches", 7)
+    names = {run.id: name for name, run in runs.items()}
+    before = {
+        name: {names[i.id] for i in run.task_inputs.get("wait_for", [])}
+        for name, run in runs.items()
+    }
+    assert before == {
+        "ingest": set(),
+        "fit:lexical": {"ingest"},
+        "fit:text": {"ingest"},
+        "extract:lexical": {"fit:lexical"},
+        "extract:text": {"fit:text"},
+        "train": {"extract:lexical", "extract:text"},
+        "predict": {"train"},
+    }
+
+
+def test_a_passing_fault_is_retried(wikityper, inputs, tmp_path, monkeypatch):
+    encode, faults = Text.encode, [OSError("the device is busy")]
+
+    def flaky(self, pages):
+        if faults:
+            raise faults.pop()
+        return encode(self, pages)
+
+    monkeypatch.setattr(Text, "encode", flaky)
+    wikityper("run", tmp_path / "retried", *inputs)
+    assert task_runs(tmp_path / "retried", 7)["extract:text"].run_count == 2
+
+
+def test_a_failed_branch_leaves_the_others_work(wikityper, inputs, tmp_path, monkeypatch):
+    def full(self, pages):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Text, "encode", full)
+        assert "No space left" in wikityper("run", tmp_path / "ws", *inputs, status=1).err
+    wikityper("run", tmp_path / "ws")
+    stages = json.loads((tmp_path / "ws" / "run.json").read_text())["stages"]
+    assert [stage["computed"] for stage in stages[1:3]] == [0, 300]
+
+
+@pytest.mark.parametrize("command", ["help", "score", "status"])
+def test_light_commands_import_neither_torch_nor_prefect(wikityper, inputs, tmp_path, command):
+    wikityper("ingest", tmp_path / "ws", *inputs)
+    arguments = {
+        "help": ["--help"],
+        "score": ["score", tmp_path / "test.tsv", tmp_path / "test.tsv"],
+        "status": ["status", tmp_path / "ws"],
+    }
+    done = installed(*arguments[command], PYTHONPROFILEIMPORTTIME="1")
+    assert done.returncode == 0, done.stderr
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in imported
+    assert not imported & {"torch", "prefect", "transformers"}
