@@ -91,6 +91,15 @@ def test_scores_are_probabilities_and_a_precision_can_be_asked_for():
     assert 0.2 < classifier.validation["kept"] < 0.8
 
 
+def test_a_page_with_no_evidence_or_no_input_scores_low():
+    classifier, pages = train({"a": signal(1, strength=5)})
+    assert np.mean([choice.scores[0] for choice in choices(classifier, pages)]) > 0.95
+    batch = {"a": signal(2, strength=5, kinds=np.full(COUNT, PLACE))}
+    unseen = classifier.rule.choices(classifier.logits(batch))
+    assert np.mean([choice.scores[0] for choice in unseen]) < 0.4
+    assert max(choice.scores[0] for choice in choices(classifier, pages, without="a")) < 0.34
+
+
 def test_pages_get_several_labels_and_inner_nodes(tmp_path):
     labels = {BIRD: (BIRD,), TREE: (LIFE,), RIVER: (TREE, RIVER)}
     terms = Features.ragged((KINDS + 1 << 5).astype(np.int32), np.ones(COUNT, int), KINDS > 0)
@@ -101,9 +110,11 @@ def test_pages_get_several_labels_and_inner_nodes(tmp_path):
     assert accuracy(Classifier.load(tmp_path), pages) == 1
 
 
-def decide(rule, logits, taxonomy=TAXONOMY, sigmoid=False, **tuned):
+def decide(rule, logits, taxonomy=TAXONOMY, sigmoid=False, pages=(9, 9, 9), **tuned):
     settings = DecideSettings(rule=rule)
-    deciding = Rule(settings, Tuned([1.0] * 3, **tuned), [BIRD, TREE, RIVER], taxonomy, sigmoid)
+    deciding = Rule(
+        settings, Tuned([1.0] * 3, list(pages), **tuned), [BIRD, TREE, RIVER], taxonomy, sigmoid
+    )
     return deciding.choices(torch.tensor(logits))
 
 
@@ -114,6 +125,14 @@ def test_the_deepest_sure_ancestor():
         ([BIRD], LIFE),
         ([BIRD], None),
     ]
+
+
+def test_of_two_close_types_the_rarer_wins_with_its_own_score():
+    close, clear = decide(
+        "tuned", [[[0.2, 0, -30]], [[3.0, 0, -30]]], pages=(900, 9, 9), extra_above=None
+    )
+    assert (close.types, clear.types) == ([TREE], [BIRD])
+    assert close.scores == pytest.approx([0.45], abs=0.001)
 
 
 def test_ousias_rule_adds_only_a_frequent_partner_above_the_threshold():

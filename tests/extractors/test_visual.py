@@ -162,7 +162,7 @@ def test_fit_is_repeatable_and_outlives_its_models_and_folder(models, tmp_path):
 
 @pytest.mark.parametrize("freeze", [True, False])
 def test_word_embeddings_are_tuned_only_on_request(models, tmp_path, freeze):
-    fit(models, tmp_path, *pages(4, seed=0), freeze_words=freeze)
+    fit(models, tmp_path, *pages(4, seed=0), tune_words=not freeze)
     before, after = (
         Encoder(model, 8).model.get_input_embeddings().weight
         for model in (models["model"], tmp_path / "fitted" / "encoder")

@@ -3,24 +3,28 @@
 from collections.abc import Collection
 from typing import Any
 
-from torch import nn
-
 from wikityper.classifier.classifier import Classifier
 from wikityper.classifier.dataset import Dataset
 from wikityper.classifier.training import Trainer
 
 
 def score_with(
-    whole: Classifier, names: Collection[str], validation: Dataset, seed: int
+    whole: Classifier, names: Collection[str], pages: Dataset, validation: Dataset, seed: int
 ) -> dict[str, Any]:
-    """Paths are trained apart, so a new mixer over some of them is a network without the others."""
+    """Paths are trained apart, so the network of a subset can borrow those it has in common."""
     aspects = [aspect for aspect in whole.aspects if aspect.name in names]
     rule = whole.rule
     part = Classifier(
         aspects, whole.taxonomy, whole.types, rule.tuned, whole.settings, rule.settings
     )
     (network,), (trained,) = part.members, whole.members
-    network.prior.copy_(trained.prior)
-    network.path_modules = nn.ModuleList(p for p in trained.paths if p.aspects[0] in names)
+    for number, path in enumerate(network.paths):
+        # Without a twin it joins several aspects, and the whole's was trained to do without some.
+        joining = (other for other in trained.paths if set(path.aspects) <= set(other.aspects))
+        network.path_modules[number] = min(joining, key=lambda other: len(other.aspects))
+    part.aspects = whole.aspects
+    others = set(whole.names) - set(names)
+    pages, validation = pages.hiding(others), validation.hiding(others)
+    network.set_priors(pages, whole.types)
     Trainer(network, whole.types, whole.settings, seed).fit_mixer(validation)
     return part.validate(validation)

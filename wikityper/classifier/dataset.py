@@ -1,6 +1,7 @@
 """Labelled pages with their features, kept on disk."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import copy
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,6 +32,12 @@ class Rows:
                 self._spool.append((row[row != 0] if chunk.terms else row).tobytes())
         self.present = np.concatenate(present)
 
+    def hidden(self) -> "Rows":
+        """The same rows, all marked absent."""
+        rows = copy.copy(self)
+        rows.present = np.zeros_like(self.present)
+        return rows
+
     def take(self, rows: np.ndarray) -> Features:
         records = [self._spool[row] for row in rows.tolist()]
         flat = np.frombuffer(bytearray().join(records), np.int32 if self.terms else np.float16)
@@ -59,9 +66,19 @@ class Dataset:
     def plus(self, other: "Dataset") -> "Dataset":
         return replace(self, rows=np.concatenate([self.rows, other.rows]))
 
+    def hiding(self, names: Collection[str]) -> "Dataset":
+        aspects = {n: rows.hidden() if n in names else rows for n, rows in self.aspects.items()}
+        return replace(self, aspects=aspects)
+
     def having(self, aspects: Iterable[str]) -> "Dataset":
         """The pages that have any of these aspects."""
-        return self.subset(np.any([self.aspects[name].present[self.rows] for name in aspects], 0))
+        return self.subset(self._have_any(aspects))
+
+    def lacking(self, aspects: Iterable[str]) -> "Dataset":
+        return self.subset(~self._have_any(aspects))
+
+    def _have_any(self, aspects: Iterable[str]) -> np.ndarray:
+        return np.any([self.aspects[name].present[self.rows] for name in aspects], 0)
 
     def parts(self, size: int = ROWS_PER_BATCH) -> Iterator["Dataset"]:
         for start in range(0, len(self), size):
@@ -78,8 +95,3 @@ class Dataset:
         column = {position: number for number, position in enumerate(types)}
         columns = [[column[label] for label in labels] for labels in self.labels()]
         return multi_hot(columns, len(types), torch.device("cpu"))
-
-    def shares(self, types: Sequence[int]) -> Tensor:
-        """The smoothed share of the pages that has each of `types`."""
-        counts = sum((part.targets(types).sum(0) for part in self.parts()), torch.ones(len(types)))
-        return counts / (len(self) + 2)

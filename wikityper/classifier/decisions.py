@@ -1,5 +1,6 @@
 """From the networks' logits to the types of each page."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
@@ -14,6 +15,7 @@ from wikityper.classifier.settings import DecideSettings
 from wikityper.corpus.taxonomy import Taxonomy
 
 CONCEPT = "0"
+FAMILIARITY_SLOPE = 2.0
 FREQUENT_PAIRS = 10
 MIN_PAGES_TO_TUNE = 100
 
@@ -31,9 +33,11 @@ class Tuned(msgspec.Struct):
     """What the rule learnt from the labels."""
 
     multiplicity: list[float]  # the usual number of labels on a page of each type
+    pages: list[float]  # how many have each type
     pairs: list[tuple[int, int]] = []
     extra_above: float | None = 0.5  # None: never add a type
     keep_from: float = 0.0
+    unfamiliar_at: float | None = None  # the total evidence at which scores are halved
 
 
 class Rule:
@@ -60,7 +64,10 @@ class Rule:
         if self._sigmoid:
             return logits.sigmoid()
         # Under softmax a page's labels share the probability, so scale each share back up.
-        return (logits.softmax(2) * torch.tensor(self.tuned.multiplicity)).clamp(max=1)
+        scores = (logits.softmax(2) * torch.tensor(self.tuned.multiplicity)).clamp(max=1)
+        if self.tuned.unfamiliar_at is None:
+            return scores
+        return scores * _familiarity(logits.logsumexp(2, keepdim=True), self.tuned.unfamiliar_at)
 
     def chosen(self, logits: Tensor) -> tuple[Tensor, Tensor]:
         """Which types each page gets, and every type's score."""
@@ -78,7 +85,10 @@ class Rule:
 
     def _first_and_claims(self, logits: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
         """The likeliest type, and each other type's claim to join it (-inf for none)."""
-        best = logits.mean(1).argmax(1) if self.settings.rule == "pairs" else scores.argmax(1)
+        if self.settings.rule == "pairs":
+            best = logits.mean(1).argmax(1)
+        else:
+            best = (scores / torch.tensor(self.tuned.pages) ** self.settings.favour_rare).argmax(1)
         first = torch.nn.functional.one_hot(best, len(self._types)).bool()
         if self.settings.rule != "pairs":
             return first, scores.masked_fill(first | (max(self.tuned.multiplicity) == 1), -np.inf)
@@ -112,6 +122,8 @@ class Rule:
     def tune(self, logits: Tensor, targets: Tensor) -> None:
         """Set the thresholds on validation pages."""
         gold = targets.bool()
+        if self.settings.rule == "tuned" and len(gold) >= MIN_PAGES_TO_TUNE:
+            self.tuned.unfamiliar_at = _unfamiliar_at(logits.logsumexp(2), self.settings.unfamiliar)
         if self.settings.rule == "pairs" or len(gold) >= MIN_PAGES_TO_TUNE:
             first, claims = self._first_and_claims(logits, self.scores(logits).mean(1))
             self.tuned.extra_above = _best_f1_threshold(first, claims, gold)
@@ -131,7 +143,21 @@ def count_labels(labels: Sequence[tuple[int, ...]], types: list[int]) -> Tuned:
         shares[columns] += count / len(columns)
         pairs.update(dict.fromkeys(combinations(columns, 2), count))
     frequent = sorted(pairs, key=lambda pair: (-pairs[pair], pair))[:FREQUENT_PAIRS]
-    return Tuned((pages / shares).tolist(), frequent)
+    return Tuned((pages / shares).tolist(), pages.tolist(), frequent)
+
+
+def _familiarity(energy: Tensor, midpoint: float) -> Tensor:
+    """Softmax always finds a winner. Where no type has much evidence, the page is of none."""
+    return torch.sigmoid(FAMILIARITY_SLOPE * (energy - midpoint))
+
+
+def _unfamiliar_at(energy: Tensor, share: float) -> float | None:
+    """The midpoint at which known pages lose this share of their scores, on average."""
+    if not share:
+        return None
+    midpoints = np.linspace(float(energy.min()) - 5, float(energy.max()), 1000).tolist()
+    place = bisect(midpoints, share, key=lambda at: 1 - float(_familiarity(energy, at).mean()))
+    return midpoints[max(0, place - 1)]
 
 
 def _best_f1_threshold(first: Tensor, claims: Tensor, gold: Tensor) -> float | None:

@@ -31,7 +31,7 @@ class JointHead(nn.Module):
             self._types,
             settings.model_copy(update={"fusion": "concatenate"}),
         )
-        self.fusion.set_prior(pages.shares(self._types))
+        self.fusion.prior.copy_(self.fusion.base_rates(pages, self._types))
         self._reads: list[Columns] = self._path.reads[:-1]
         if self._reads:
             # The text vector moves as it is tuned, so only the fixed ones are standardised.

@@ -7,7 +7,7 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
-from wikityper.classifier.dataset import Batch
+from wikityper.classifier.dataset import Batch, Dataset
 from wikityper.classifier.paths import Columns, DensePath, Path, VerdictPath
 from wikityper.classifier.settings import TrainSettings
 from wikityper.classifier.terms_path import TermsPath
@@ -48,6 +48,7 @@ class Mixer(nn.Module):
 
 class Fusion(nn.Module):
     prior: Tensor
+    blank: Tensor  # the logits of a page that has no aspect at all
 
     def __init__(
         self, aspects: Sequence[Aspect], types: list[int], settings: TrainSettings, member: int = 0
@@ -55,6 +56,7 @@ class Fusion(nn.Module):
         super().__init__()
         self.sigmoid = settings.output == "sigmoid"
         self.register_buffer("prior", torch.zeros(len(types)))
+        self.register_buffer("blank", torch.zeros(len(types)))
         paths: list[Path] = []
         joined = []
         for aspect in aspects:
@@ -69,7 +71,8 @@ class Fusion(nn.Module):
                 paths.append(VerdictPath([columns], types, self.prior))
             else:
                 paths.append(DensePath([aspect.hidden(member)], len(types), settings))
-        if joined:
+                joined.append(aspect.hidden(member))
+        if len(joined) > (settings.fusion == "paths"):
             paths.append(DensePath(joined, len(types), settings))
         self.path_modules = nn.ModuleList(paths)
         self.mixer = Mixer(len(paths))
@@ -79,8 +82,19 @@ class Fusion(nn.Module):
     def paths(self) -> list[Path]:
         return cast(list[Path], list(self.path_modules))
 
-    def set_prior(self, shares: Tensor) -> None:
-        self.prior.copy_(shares.logit(1e-6) if self.sigmoid else (shares / shares.sum()).log())
+    @property
+    def aspects(self) -> list[str]:
+        return [name for path in self.paths for name in path.aspects]
+
+    def set_priors(self, pages: Dataset, types: Sequence[int]) -> None:
+        self.prior.copy_(self.base_rates(pages, types))
+        self.blank.copy_(self.base_rates(pages.lacking(self.aspects), types))
+
+    def base_rates(self, pages: Dataset, types: Sequence[int]) -> Tensor:
+        """As logits. Without pages, all types are alike."""
+        counts = sum((part.targets(types).sum(0) for part in pages.parts()), torch.ones(len(types)))
+        shares = counts / (len(pages) + len(types) + 1)
+        return shares.logit() if self.sigmoid else (counts / counts.sum()).log()
 
     def evidence(self, batch: Batch) -> tuple[Tensor, Tensor]:
         results = [path(path.prepare(batch)) for path in self.paths]
@@ -88,7 +102,9 @@ class Fusion(nn.Module):
         return torch.stack(evidence, 1), torch.stack(known, 1)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.mixer(*self.evidence(batch), self.prior)
+        evidence, known = self.evidence(batch)
+        logits = self.mixer(evidence, known, self.prior)
+        return torch.where((known > 0).any(1, keepdim=True), logits, self.blank)
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         if not self.sigmoid:

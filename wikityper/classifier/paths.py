@@ -17,7 +17,7 @@ Loss = Callable[[Tensor], Tensor]
 
 INPUT_DROPOUT = 0.2
 HIDDEN_DROPOUT = 0.3
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 1e-3
 AVERAGED_STEPS = 100
 MAX_DEVIATIONS = 8
 
@@ -80,7 +80,8 @@ class VerdictPath(Path):
 
     def forward(self, prepared: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         log_probabilities, present = prepared
-        return log_probabilities.float() - self._prior, present.float()
+        evidence = log_probabilities.float() - self._prior
+        return evidence - evidence.mean(1, keepdim=True), present.float()
 
 
 class DensePath(Path):

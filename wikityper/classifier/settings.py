@@ -24,5 +24,7 @@ class TrainSettings(Settings):
 class DecideSettings(Settings):
     rule: Literal["tuned", "pairs", "half", "concept", "union"] = "tuned"
     precision: float = Field(0, ge=0, le=100)
+    favour_rare: float = Field(0.25, ge=0, le=1)
+    unfamiliar: float = Field(0.01, ge=0, le=0.5)
     sure: float = Field(0.9, gt=0.5, le=1)
     pool_entities: bool = True

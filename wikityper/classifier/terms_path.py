@@ -13,9 +13,9 @@ from wikityper.extractors.terms import GROUP_BITS, REPEAT_BITS
 
 MIN_PAGES = 2
 COUNTED_TERMS = 1 << 21
-TERM_DROPOUT = 0.3
-LEARNING_RATE = 2.0
-DAMPING = 1e-3
+TERM_DROPOUT = 0.5
+LEARNING_RATE = 0.7
+DAMPING = 3e-4
 
 
 class Bags(NamedTuple):

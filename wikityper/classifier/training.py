@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,8 @@ PATIENCE = 2
 MIN_GAIN = 0.002
 DEFAULT_CHECKS = 6
 MIN_PAGES_TO_STOP = 30  # fewer validation pages tell more of luck than of overfitting
-SHARPNESSES = (0.5, 0.7, 1.0, 1.4, 2.0)
+# Weights of a path's evidence and of the prior.
+WEIGHINGS = list(product((0.5, 0.7, 1.0, 1.4, 2.0), (0.3, 0.6, 1.0)))
 MIXER_PRIOR_PAGES = 2.0
 
 
@@ -34,7 +35,7 @@ class Trainer:
         self._checks: dict[Path, int] = {}
 
     def fit(self, train: Dataset, validation: Dataset) -> None:
-        self.network.set_prior(train.shares(self.types))
+        self.network.set_priors(train, self.types)
         for path in self.network.paths:
             with seeded(self.seed):
                 self._checks[path] = self._stop_early(path, train, validation.having(path.aspects))
@@ -42,7 +43,7 @@ class Trainer:
 
     def refit(self, pages: Dataset) -> None:
         """Train the paths anew on more pages, for as long as `fit` found best."""
-        self.network.set_prior(pages.shares(self.types))
+        self.network.set_priors(pages, self.types)
         for path, checks in self._checks.items():
             with seeded(self.seed):
                 for _ in islice(self._train(path, pages), checks):
@@ -102,21 +103,22 @@ class Trainer:
 
     @torch.no_grad()
     def _validation_loss(self, path: Path, batches: Spool[tuple[Any, Tensor]]) -> float:
-        """At the best sharpness, since the mixer will mend mere overconfidence."""
-        losses = torch.zeros(len(SHARPNESSES))
+        """At the best weighing, since the mixer will mend mere overconfidence."""
+        losses = torch.zeros(len(WEIGHINGS))
         for number in range(len(batches)):
             prepared, targets = batches[number]
-            logits = path(prepared)[0] + self.network.prior
-            each = [self.network.loss(logits * factor, targets) for factor in SHARPNESSES]
+            evidence, prior = path(prepared)[0], self.network.prior
+            each = [self.network.loss(a * evidence + b * prior, targets) for a, b in WEIGHINGS]
             losses += torch.stack(each) * len(targets)
         return float(losses.min())
 
     def fit_mixer(self, validation: Dataset) -> None:
         """Weigh the paths on pages they never saw, with all of them and with some dropped."""
         network, mixer = self.network, self.network.mixer
+        names = network.aspects
+        validation = validation.having(names)
         if not validation:
             return
-        names = {name for path in network.paths for name in path.aspects}
         with torch.no_grad():
             results = [network.evidence(part.features(names)) for part in validation.parts()]
         evidence, known = map(torch.cat, zip(*results, strict=True))

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wikityper.common.arrays import spans
 from wikityper.common.errors import InputError
 from wikityper.common.hashing import KeyIndex, hashes_of
 from wikityper.corpus.article import normalise_title
@@ -129,8 +130,7 @@ class Linker:
     def _redirects_to(self, titles: np.ndarray) -> pa.Array:
         firsts = np.searchsorted(self._redirect_targets, titles, "left")
         counts = np.searchsorted(self._redirect_targets, titles, "right") - firsts
-        rows = np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
-        return _lists(self._redirect_titles.take(rows), counts)
+        return _lists(self._redirect_titles.take(spans(firsts, counts)), counts)
 
 
 def _lists(values: pa.Array, lengths: np.ndarray) -> pa.Array:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from wikityper.common.arrays import by_block
 from wikityper.corpus.article import SCHEMA
 
 BYTES_PER_RUN = 32 << 20
@@ -68,9 +69,5 @@ class ArticleSorter:
                 rows = self._rows[first : min(last, first + ROWS_PER_OUTPUT)]
                 first += len(rows)
                 stored = np.sort(rows)
-                blocks, firsts = np.unique(np.searchsorted(starts, stored, "right") - 1, True)
-                parts = [
-                    reader.get_batch(block).take(part - starts[block])
-                    for block, part in zip(blocks, np.split(stored, firsts[1:]), strict=True)
-                ]
+                parts = [reader.get_batch(n).take(part) for n, part in by_block(stored, starts)]
                 yield pa.Table.from_batches(parts).take(np.searchsorted(stored, rows))

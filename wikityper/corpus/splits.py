@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wikityper.common.arrays import rank_in_run
 from wikityper.common.files import atomic
 from wikityper.common.hashing import KeyIndex, hashes_of, mix
 from wikityper.corpus.corpus import METADATA_KEY, Corpus
@@ -120,5 +121,5 @@ def split(
 def _rank_in_group(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
     order = np.lexsort((keys, groups))
     ranks = np.empty(len(order), np.int64)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    ranks[order] = rank_in_run(groups[order])
     return ranks

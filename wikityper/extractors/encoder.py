@@ -6,18 +6,32 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from wikityper.common.errors import InputError
 from wikityper.corpus.article import Article
 from wikityper.extractors.pretrained import revision_of
 from wikityper.extractors.runtime import Runtime
+from wikityper.extractors.tuning import TuningSettings
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # English, the least dense, averages four; the margin keeps the cut from ever costing a token.
 CHARACTERS_PER_TOKEN = 8
 # A CPU is fastest while a batch's activations fit its cache; a GPU wants all it can get.
 TOKENS_PER_BATCH = {"cpu": 3072, "mps": 8192, "cuda": 65536}
+
+
+class EncoderSettings(TuningSettings):
+    model: str = DEFAULT_MODEL
+    # Most of a multilingual model is its vocabulary, of which a batch touches little.
+    tune_words: bool = False
+    # On a CPU, drawing the masks takes nearly half of a training step.
+    dropout: float = Field(0, ge=0, lt=1)
+
+    @classmethod
+    def for_tuning_only(cls) -> set[str]:
+        return super().for_tuning_only() | {"tune_words", "dropout", "copies"}
 
 
 def opening(article: Article, max_tokens: int) -> str:
@@ -83,9 +97,13 @@ class Encoder(nn.Module):
             del layers[last:]
             self.model.config.num_hidden_layers = len(layers)
 
-    def freeze_words(self) -> None:
-        """Most of a multilingual model is its vocabulary, of which a batch touches little."""
-        self.model.get_input_embeddings().requires_grad_(False)
+    def prepare_for_tuning(self, settings: EncoderSettings, runtime: Runtime) -> None:
+        self.model.get_input_embeddings().requires_grad_(settings.tune_words)
+        for module in self.model.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = settings.dropout
+        if runtime.device.type == "cpu":  # the fused attention's backward pass is slow there
+            self.model.set_attn_implementation("eager")
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

@@ -9,6 +9,7 @@ from wikityper.extractors.base import Extractor
 # Cheapest first.
 ASPECTS = {
     "lexical": "wikityper.extractors.lexical:Lexical",
+    "relations": "wikityper.extractors.entities.relations:Relations",
     "graph": "wikityper.extractors.entities.graph:Graph",
     "links": "wikityper.extractors.entities.links:Links",
     "text": "wikityper.extractors.text:Text",

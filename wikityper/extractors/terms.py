@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wikityper.common.arrays import rank_in_run
 from wikityper.common.hashing import hashes_of, mix
 from wikityper.store.features import Features
 
@@ -28,7 +29,7 @@ class Terms(NamedTuple):
 
     def first(self, count: int) -> "Terms":
         """The first `count` of each text."""
-        kept = np.arange(len(self.texts)) - np.searchsorted(self.texts, self.texts) < count
+        kept = rank_in_run(self.texts) < count
         return Terms(self.texts[kept], self.hashes[kept])
 
     def last(self) -> "Terms":
@@ -72,13 +73,19 @@ def names(lists: Sequence[Sequence[str]]) -> Terms:
     return Terms(owners, hashes_of(name for items in lists for name in items))
 
 
+def stored_terms(hashes: np.ndarray, group: int, salt: int = 0) -> np.ndarray:
+    """Terms that occur once. The salt tells kinds of term within a group apart."""
+    buckets = (mix(hashes, salt) % _BUCKETS).astype(np.int64) + 1
+    return (buckets << GROUP_BITS | group) << REPEAT_BITS
+
+
 def pack(groups: Sequence[Sequence[Terms]], count: int) -> Features:
     """The distinct terms of each of `count` texts. The classifier scales each group by itself."""
-    keys = []
-    for group, parts in enumerate(groups):
-        for salt, (texts, hashes) in enumerate(parts):
-            buckets = (mix(hashes, salt) % _BUCKETS).astype(np.int64) + 1
-            keys.append(texts << 32 | (buckets << GROUP_BITS | group) << REPEAT_BITS)
+    keys = [
+        texts << 32 | stored_terms(hashes, group, salt)
+        for group, parts in enumerate(groups)
+        for salt, (texts, hashes) in enumerate(parts)
+    ]
     distinct, repeats = np.unique(np.concatenate(keys), return_counts=True)
     terms = distinct | np.log2(repeats).astype(np.int64).clip(max=(1 << REPEAT_BITS) - 1)
     counts = np.bincount(distinct >> 32, minlength=count)

@@ -16,15 +16,14 @@ from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
 from wikityper.extractors.base import Examples, Extractor, FitData
 from wikityper.extractors.encoder import (
-    DEFAULT_MODEL,
     Encoder,
+    EncoderSettings,
     opening,
     run_batches,
     tokens_per_batch,
 )
 from wikityper.extractors.pretrained import revision_of
 from wikityper.extractors.tuning import (
-    TuningSettings,
     multi_hot,
     softmax_loss,
     subset,
@@ -44,12 +43,10 @@ FADE_TOKENS = 16
 DROPOUT = 0.1
 
 
-class TextSettings(TuningSettings):
-    model: str = DEFAULT_MODEL
+class TextSettings(EncoderSettings):
     max_tokens: int = Field(64, ge=4)
     pooling: Pooling = "layers"
     finetune: Literal["off", "alone", "joint"] = "off"
-    tune_words: bool = False
     copies: PositiveInt = 1
 
     @field_validator("finetune", mode="before")
@@ -140,8 +137,7 @@ class Text(Extractor[TextSettings, Opening]):
     ) -> None:
         torch.manual_seed(data.seed + copy)
         reader = Reader(self.settings.model, self.settings, torch.float32)
-        if not self.settings.tune_words:
-            reader.encoder.freeze_words()
+        reader.encoder.prepare_for_tuning(self.settings, self.runtime)
         head = nn.Linear(reader.width, len(data.taxonomy))
         rest = partner(reader.width) if partner else None
         chosen = subset(examples.entities, copy, self.copies)

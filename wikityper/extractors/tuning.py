@@ -25,11 +25,17 @@ WARM_UP_SHARE = 0.1
 class TuningSettings(Settings):
     epochs: PositiveInt = 3
     batch_size: PositiveInt = 32
+    micro_batch: PositiveInt = 64  # a larger batch is taken in parts, to fit in memory
     learning_rate: PositiveFloat = 1e-4
     head_learning_rate: PositiveFloat = 1e-3  # for weights that are not pretrained
     warmup_steps: PositiveInt = 500  # at most a tenth of all steps
     min_steps: PositiveInt = 1  # with few labels, epochs are added to reach it
     max_steps: PositiveInt | None = None
+
+    @classmethod
+    def for_tuning_only(cls) -> set[str]:
+        """The settings that a frozen model's vectors do not depend on."""
+        return set(TuningSettings.model_fields)
 
 
 def multi_hot(types: Sequence[Sequence[int]], size: int, device: torch.device) -> Tensor:
@@ -94,9 +100,11 @@ def tune(
             scale = min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * scale
-            with runtime.autocast():
-                loss = loss_of(order[place * settings.batch_size :][: settings.batch_size])
-            loss.backward()
+            batch = order[place * settings.batch_size :][: settings.batch_size]
+            for part in np.array_split(batch, math.ceil(len(batch) / settings.micro_batch)):
+                with runtime.autocast():
+                    loss = loss_of(part) * len(part) / len(batch)
+                loss.backward()
             nn.utils.clip_grad_norm_(trained.values(), MAX_GRADIENT_NORM)
             optimiser.step()
             optimiser.zero_grad()

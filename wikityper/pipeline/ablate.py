@@ -38,7 +38,7 @@ def ablate(job: Job) -> dict[str, Any]:
 
     @cache
     def f1(names: frozenset[str]) -> float | None:
-        return score_with(whole, names, validation, config.seed)["f1"] if names else None
+        return score_with(whole, names, pages, validation, config.seed)["f1"] if names else None
 
     def row(branch: Branch) -> dict[str, float | None]:
         name = branch.aspect.name

@@ -14,6 +14,7 @@ from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
 from wikityper.corpus.splits import Part
 from wikityper.extractors.base import Extractor
+from wikityper.extractors.tuning import TuningSettings
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.workspace import Workspace
 from wikityper.store.feature_set import FeatureSet
@@ -59,11 +60,13 @@ class Branch(msgspec.Struct, frozen=True):
 
 def describe(extractor: Extractor[Any, Any]) -> dict[str, Any]:
     """What decides an extractor's output, fitted weights aside. Where its files lie does not."""
+    idle = extractor.speed_settings
+    if isinstance(extractor.settings, TuningSettings) and not extractor.supervised:
+        idle |= extractor.settings.for_tuning_only()
     settings = {
         key: value
         for key, value in extractor.settings
-        if key not in extractor.speed_settings
-        and not (isinstance(value, str | Path) and Path(value).is_absolute())
+        if key not in idle and not (isinstance(value, str | Path) and Path(value).is_absolute())
     }
     return {
         "aspect": extractor.name,

@@ -10,6 +10,8 @@ _PAPER_TEXT = {
     "tune_words": True,
     "learning_rate": 2e-5,
     "batch_size": 64,
+    "micro_batch": 16,
+    "dropout": 0.1,
 }
 
 RECIPES: dict[str, dict[str, Any]] = {
@@ -19,6 +21,8 @@ RECIPES: dict[str, dict[str, Any]] = {
             "model": "FacebookAI/xlm-roberta-base",
             "finetune": "alone",
             "learning_rate": 5e-5,
+            "epochs": 2,
+            "min_steps": 400,
         },
     },
     "ousia": {
@@ -55,6 +59,7 @@ def aspects_with_inputs(values: dict[str, Any]) -> list[str]:
     triples = bool(values.get("triples"))
     wanted = {
         "lexical": True,
+        "relations": triples,
         "graph": triples or given("graph", "vectors"),
         "links": triples or any(given("links", key) for key in ("vectors", "graph_vectors")),
         "text": True,

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wikityper.common.arrays import by_block
 from wikityper.common.files import atomic
 from wikityper.common.hashing import KeyIndex
 from wikityper.common.progress import note
@@ -59,14 +60,12 @@ class FeatureSet:
         """The rows of one or more keys, in their order, reading only the row groups needed."""
         rows = self._rows(keys)
         order = np.argsort(rows)
-        rows = rows[order]
-        groups, firsts = np.unique(np.searchsorted(self._starts, rows, "right") - 1, True)
         parts = []
-        for group, wanted in zip(groups, np.split(rows, firsts[1:]), strict=True):
+        for group, wanted in by_block(rows[order], self._starts):
             shard, number = self._groups[group]
             with _reading(shard) as file:
                 table = file.read_row_group(number, ["present", "vector"])
-            parts.append(table.take(wanted - self._starts[group]))
+            parts.append(table.take(wanted))
         return Features.from_arrow(pa.concat_tables(parts))[np.argsort(order)]
 
     def _rows(self, keys: np.ndarray) -> np.ndarray:

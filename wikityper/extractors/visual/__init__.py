@@ -19,9 +19,9 @@ from wikityper.common.spool import Spool
 from wikityper.corpus.article import Article, distinct
 from wikityper.corpus.media import Media
 from wikityper.extractors.base import Examples, Extractor, FitData
-from wikityper.extractors.encoder import DEFAULT_MODEL, Encoder, opening, run_batches
+from wikityper.extractors.encoder import Encoder, EncoderSettings, opening, run_batches
 from wikityper.extractors.pretrained import revision_of
-from wikityper.extractors.tuning import TuningSettings, multi_hot, softmax_loss, tune, verdict
+from wikityper.extractors.tuning import multi_hot, softmax_loss, tune, verdict
 from wikityper.extractors.visual.canvas import is_usable
 from wikityper.extractors.visual.network import VisualParts, VLBert
 from wikityper.extractors.visual.regions import PAGES_PER_BATCH, RegionReader, Regions
@@ -33,14 +33,13 @@ PARTS = "parts.safetensors"
 SHAPE = "shape.json"
 
 
-class VisualSettings(TuningSettings):
-    model: str = DEFAULT_MODEL
+class VisualSettings(EncoderSettings):
     backbone: str = "timm/resnet18.a1_in1k"
     max_tokens: int = Field(48, ge=4)
     max_pictures: int = Field(4, ge=1, le=16)
     min_side: PositiveInt = 64  # in pixels; a smaller picture is an icon
     text_only: bool = False  # whether an article with no picture is encoded from its text
-    freeze_words: bool = True  # updating the word embeddings would dominate a step on a CPU
+    min_steps: PositiveInt = 40
     batch_size: PositiveInt = 16
     head_learning_rate: PositiveFloat = 3e-3
 
@@ -87,7 +86,7 @@ class Visual(Extractor[VisualSettings, Page]):
         examples, centre = self._prepare(labelled, encoder, reader, data.scratch)
         if not examples:
             return
-        encoder.model.get_input_embeddings().requires_grad_(not self.settings.freeze_words)
+        encoder.prepare_for_tuning(self.settings, self.runtime)
         network = VLBert(encoder, VisualParts(centre, encoder.width, types))
 
         def loss_of(batch: np.ndarray) -> Tensor:

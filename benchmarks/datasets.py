@@ -1,0 +1,86 @@
+"""The benchmark data sets, read by wikityper so that every system gets the same pages."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from wikityper.corpus.article import Article
+from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.splits import Part
+from wikityper.pipeline.job import Job
+from wikityper.pipeline.options import Options
+from wikityper.pipeline.workspace import Workspace
+
+_TYPED = {
+    "dump": "typed/dumps",
+    "triples": "typed/triples.tsv.gz",
+    "ids": "typed/entities.tsv.gz typed/title_qid.tsv.gz",
+}
+DATASETS = {
+    "ene": _TYPED | {"labels": "typed/ene/train", "test-labels": "typed/ene/test"},
+    "dbpedia": _TYPED
+    | {
+        "labels": "typed/dbpedia/train",
+        "test-labels": "typed/dbpedia/test",
+        "taxonomy": "typed/dbpedia/taxonomy.tsv",
+    },
+    "schools": {
+        "dump": "schools/schoolswiki-20070601-pages-articles.xml.bz2",
+        "labels": "schools/train.tsv",
+        "test-labels": "schools/test.tsv",
+        "taxonomy": "schools/taxonomy.tsv",
+    },
+}
+
+
+def wikityper(*arguments: object) -> str:
+    """Run the installed command, and return what it printed."""
+    command = [Path(sys.executable).with_name("wikityper"), *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def options_of(name: str, data: Path) -> list[object]:
+    pairs = ((option, path) for option, paths in DATASETS[name].items() for path in paths.split())
+    return [word for option, path in pairs for word in (f"--{option}", data / path)]
+
+
+@dataclass
+class Pages:
+    """The pages of an ingested workspace that have a training or a test label."""
+
+    workspace: Workspace
+
+    def __post_init__(self) -> None:
+        self.job = Job(self.workspace, Options(self.workspace).config())
+        self._labels = labels = self.job.labels()
+        part, gold = labels.column("part"), labels.column("test")
+        self.used = (part != Part.NONE) | (gold != UNLABELLED)
+        codes = np.where(gold == UNLABELLED, labels.column("known"), gold)[self.used]
+        self.types = [labels.sets[code] for code in codes]
+        self.entities = labels.column("entities")[self.used]
+        self.train, self.validation, self.test = (
+            np.flatnonzero(part[self.used] == each)
+            for each in (Part.TRAIN, Part.VALIDATION, Part.NONE)
+        )
+        self.taxonomy = self.job.taxonomy()
+
+    @cached_property
+    def articles(self) -> list[Article]:
+        fields = ("wiki", "page_id", "title", "text", "links")
+        wikis = self.job.corpus().values()
+        every = (page for wiki in wikis for batch in wiki.articles(fields, 4096) for page in batch)
+        return [page for page, used in zip(every, self.used, strict=True) if used]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [f"{page.title}. {page.text}" for page in self.articles]
+
+    def targets(self, rows: np.ndarray) -> np.ndarray:
+        targets = np.zeros((len(rows), len(self.taxonomy)), bool)
+        for number, row in enumerate(rows):
+            targets[number, list(self.types[row])] = True
+        return targets

@@ -1,0 +1,65 @@
+"""The usual strong baseline: a transformer fine-tuned with plain `transformers`."""
+
+import numpy as np
+import torch
+from tqdm import tqdm
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    get_linear_schedule_with_warmup,
+)
+
+from benchmarks.datasets import Pages
+from wikityper.extractors.encoder import DEFAULT_MODEL
+from wikityper.extractors.runtime import Runtime
+
+MAX_TOKENS = 64
+EPOCHS = 3
+MIN_STEPS = 800
+BATCH_SIZE = 32
+LEARNING_RATE, HEAD_LEARNING_RATE = 1e-4, 1e-3
+
+
+def finetuned(pages: Pages) -> np.ndarray:
+    """Nothing is selected, so it trains on the validation pages too."""
+    torch.manual_seed(0)
+    runtime = Runtime.choose()
+    tokenizer = AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+    model = AutoModelForSequenceClassification.from_pretrained(
+        DEFAULT_MODEL, num_labels=len(pages.taxonomy)
+    ).to(runtime.device)
+    # A fixed vocabulary keeps the languages without labels in line with the others.
+    model.get_input_embeddings().requires_grad_(False)
+
+    def logits(rows: np.ndarray) -> torch.Tensor:
+        texts = [pages.texts[row][: 10 * MAX_TOKENS] for row in rows]
+        batch = tokenizer(
+            texts, truncation=True, max_length=MAX_TOKENS, padding=True, return_tensors="pt"
+        )
+        with runtime.autocast():
+            return model(**batch.to(runtime.device)).logits.float()
+
+    known, random = np.concatenate([pages.train, pages.validation]), np.random.default_rng(0)
+    count = max(EPOCHS * len(known), MIN_STEPS * BATCH_SIZE)
+    order = np.concatenate([random.permutation(known) for _ in range(count // len(known) + 1)])
+    batches = np.array_split(order[:count], count // BATCH_SIZE)
+    groups = [
+        {"params": model.base_model.parameters(), "lr": LEARNING_RATE},
+        {"params": model.classifier.parameters(), "lr": HEAD_LEARNING_RATE},
+    ]
+    optimiser = torch.optim.AdamW(groups, fused=True)
+    schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
+    model.train()
+    for rows in tqdm(batches, "fine-tuning", mininterval=30):
+        targets = torch.from_numpy(pages.targets(rows)).float().to(runtime.device)
+        shares = targets / targets.sum(1, keepdim=True)
+        torch.nn.functional.cross_entropy(logits(rows), shares).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        optimiser.zero_grad()
+    model.eval()
+    with torch.inference_mode():
+        parts = np.array_split(pages.test, len(pages.test) // BATCH_SIZE)
+        best = torch.cat([logits(rows).argmax(1) for rows in parts]).cpu().numpy()
+    return np.eye(len(pages.taxonomy), dtype=bool)[best]
