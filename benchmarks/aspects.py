@@ -7,17 +7,18 @@ labels that the run never saw.
 import argparse
 import json
 import random
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.datasets import options_of, wikityper
+from wikityper.extractors.encoder import DEFAULT_MODEL
 
 FOLDS = 4
-ALL_FOR_TEXT = "lexical,relations,graph,links,text,hierarchy"
 
 
-def subset_options(data: Path) -> list[object]:
-    """The de, fr and es part of typed/, with ENE labels."""
-    dumps = [file for code in ("de", "fr", "es") for file in data.glob(f"typed/dumps/{code}wiki*")]
+def subset_options(data: Path, codes: Sequence[str] = ("de", "fr", "es")) -> list[object]:
+    """Some wikis of typed/, with ENE labels."""
+    dumps = [file for code in codes for file in data.glob(f"typed/dumps/{code}wiki*")]
     return [*options_of("ene", data)[2:], "--dump", *dumps]
 
 
@@ -58,27 +59,45 @@ def cross_validation(data: Path, work: Path) -> None:
         print(f"{aspect} alone on illustrated: F1 {right / pages:.1f} on {pages:.0f} pages")
 
 
+def german_options(data: Path) -> list[object]:
+    return [*subset_options(data, ["de"]), "--set", "train.validation_share=0.3"]
+
+
 def ablate(data: Path, work: Path) -> None:
     labels = ["--labels", data / "illustrated/labels.tsv", "--set", "train.validation_share=0.4"]
     runs = {
-        "subset": [*subset_options(data), "--aspects", f"{ALL_FOR_TEXT},screenshot"],
-        "schools": [
-            *options_of("schools", data),
-            "--aspects",
-            "lexical,links,text,hierarchy,screenshot",
-        ],
-        "illustrated": [
-            *illustrated_options(data, work),
-            *labels,
-            *("--aspects", "lexical,links,text,hierarchy,screenshot,visual"),
-        ],
+        "german": (german_options(data), "relations,graph,links,screenshot"),
+        "schools": (options_of("schools", data), "links"),
+        "illustrated": ([*illustrated_options(data, work), *labels], "links,screenshot,visual"),
     }
-    for name, options in runs.items():
-        wikityper("extract", work / name, *options)
+    for name, (options, aspects) in runs.items():
+        wikityper(
+            "extract", work / name, *options, "--aspects", f"lexical,text,hierarchy,{aspects}"
+        )
         print(f"{name}\n{wikityper('ablate', work / name)}")
 
 
-PARTS = {"alone": alone, "cross-validation": cross_validation, "ablate": ablate}
+def recipes(data: Path, work: Path) -> None:
+    """The papers' systems, with an encoder and sizes that two cores can train."""
+    small = {
+        "text.model": DEFAULT_MODEL,
+        "text.max_tokens": 64,
+        "text.batch_size": 16,
+        "text.learning_rate": 1e-4,
+        "text.tune_words": False,
+        "hierarchy.max_tokens": 64,
+        "hierarchy.node_width": 8,
+        "visual.model": DEFAULT_MODEL,
+        "visual.max_tokens": 48,
+    }
+    settings = [word for key, value in small.items() for word in ("--set", f"{key}={value}")]
+    workspace, options = work / "german", [*german_options(data), "--aspects", "", *settings]
+    for recipe, rule in (("ousia", "pairs"), *(("uomfj", r) for r in ("half", "concept", "union"))):
+        wikityper("run", workspace, *options, "--recipe", recipe, "--set", f"decide.rule={rule}")
+        print(f"{recipe}, rule {rule}, on dewiki: test F1 {test_score(workspace)['f1']:.1f}")
+
+
+PARTS = {"alone": alone, "cross-validation": cross_validation, "ablate": ablate, "recipes": recipes}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -48,7 +48,7 @@ def options_of(name: str, data: Path) -> list[object]:
     return [word for option, path in pairs for word in (f"--{option}", data / path)]
 
 
-@dataclass
+@dataclass(eq=False)
 class Pages:
     """The pages of an ingested workspace that have a training or a test label."""
 
@@ -56,7 +56,7 @@ class Pages:
 
     def __post_init__(self) -> None:
         self.job = Job(self.workspace, Options(self.workspace).config())
-        self._labels = labels = self.job.labels()
+        labels = self.job.labels()
         part, gold = labels.column("part"), labels.column("test")
         self.used = (part != Part.NONE) | (gold != UNLABELLED)
         codes = np.where(gold == UNLABELLED, labels.column("known"), gold)[self.used]
@@ -66,6 +66,7 @@ class Pages:
             np.flatnonzero(part[self.used] == each)
             for each in (Part.TRAIN, Part.VALIDATION, Part.NONE)
         )
+        self.known = np.concatenate([self.train, self.validation])
         self.taxonomy = self.job.taxonomy()
 
     @cached_property

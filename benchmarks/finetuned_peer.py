@@ -39,7 +39,7 @@ def finetuned(pages: Pages) -> np.ndarray:
         with runtime.autocast():
             return model(**batch.to(runtime.device)).logits.float()
 
-    known, random = np.concatenate([pages.train, pages.validation]), np.random.default_rng(0)
+    known, random = pages.known, np.random.default_rng(0)
     count = max(EPOCHS * len(known), MIN_STEPS * BATCH_SIZE)
     order = np.concatenate([random.permutation(known) for _ in range(count // len(known) + 1)])
     batches = np.array_split(order[:count], count // BATCH_SIZE)

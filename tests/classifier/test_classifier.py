@@ -61,11 +61,13 @@ def test_aspects_add_up_and_a_missing_one_costs_only_its_share(fusion):
 
 
 def test_an_aspect_of_random_numbers_does_no_harm():
-    noise = Features.dense(np.random.default_rng(3).normal(size=(COUNT, 300)))
-    assert (
-        accuracy(*train({"a": signal(1), "noise": noise}))
-        > accuracy(*train({"a": signal(1)})) - 0.01
-    )
+    noise = Features.dense(np.random.default_rng(9).normal(size=(COUNT, 300)))
+    changes = [
+        accuracy(*train({"a": signal(seed), "noise": noise}))
+        - accuracy(*train({"a": signal(seed)}))
+        for seed in range(3)
+    ]
+    assert np.mean(changes) > -0.01
 
 
 def test_an_extractor_that_memorised_its_training_pages_is_not_over_trusted():

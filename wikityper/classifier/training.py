@@ -26,7 +26,7 @@ DEFAULT_CHECKS = 6
 MIN_PAGES_TO_STOP = 30  # fewer validation pages tell more of luck than of overfitting
 # Weights of a path's evidence and of the prior.
 WEIGHINGS = list(product((0.5, 0.7, 1.0, 1.4, 2.0), (0.3, 0.6, 1.0)))
-MIXER_PRIOR_PAGES = 2.0
+MIXER_PRIOR_PAGES = 1.0
 
 
 class Trainer:
@@ -133,7 +133,8 @@ class Trainer:
         def closure() -> Tensor:
             optimiser.zero_grad()
             losses = [network.loss(mixer(evidence, view, network.prior), targets) for view in views]
-            penalty = sum(parameter.square().sum() for parameter in mixer.parameters())
+            # Heavy-tailed, so that the weight of a useless path can fall to nothing.
+            penalty = sum(parameter.square().log1p().sum() for parameter in mixer.parameters())
             loss = torch.stack(losses).mean() + MIXER_PRIOR_PAGES * penalty / len(targets)
             loss.backward()
             return loss
