@@ -89,6 +89,14 @@ def test_a_folder_with_the_users_own_files_is_not_written_over(wikityper, inputs
     assert content_of(tmp_path / "mine") == before
 
 
+def test_a_saved_wiki_name_does_not_swallow_another_wiki(wikityper, inputs, tmp_path):
+    wikityper("ingest", tmp_path / "ws", *inputs, "--wiki", "mine")
+    german = write_dump(tmp_path / "de", [page(1)], "dewiki")
+    assert "--wiki ''" in wikityper("ingest", tmp_path / "ws", "--dump", german, status=2).err
+    both = wikityper("ingest", tmp_path / "ws", "--dump", german, inputs[1], status=2)
+    assert "several wikis" in both.err
+
+
 def test_a_busy_or_newer_workspace_is_refused(wikityper, inputs, tmp_path):
     ws = tmp_path / "ws"
     wikityper("ingest", ws, *inputs)

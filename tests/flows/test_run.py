@@ -70,7 +70,7 @@ def test_only_what_changed_is_computed_again(wikityper, ws, inputs, tmp_path):
 
 def test_a_few_new_labels_refit_no_extractor_and_many_do(wikityper, ws, inputs, tmp_path):
     wikityper("run", ws, *inputs, "--set", "text.finetune=true", "--set", "text.epochs=1")
-    assert computed(ws)["fit:text"] > 100
+    assert computed(ws)["fit:text"] == 1
 
     def correct(count):
         labels = {n: kind_of(n + (n <= count)) for n in range(1, 151)}
@@ -85,7 +85,7 @@ def test_a_few_new_labels_refit_no_extractor_and_many_do(wikityper, ws, inputs, 
     assert 0.04 < drift < 0.1
     assert correct(60)["extract:text"] == 300
     wikityper("run", ws, "--refit")
-    assert computed(ws)["fit:text"] > 100
+    assert computed(ws)["fit:text"] == 1
     assert "refit =" not in (ws / "wikityper.toml").read_text()
 
 
@@ -93,7 +93,7 @@ def test_an_extractor_that_saw_a_new_test_page_is_refitted(wikityper, ws, inputs
     wikityper("run", ws, *inputs, "--set", "text.finetune=true", "--set", "text.epochs=1")
     write_labels(tmp_path / "test.tsv", range(146, 201))
     assert "5 training labels are left out" in wikityper("run", ws).err
-    assert computed(ws)["fit:text"] > 100
+    assert computed(ws)["fit:text"] == 1
     assert predictions(ws)[146]["source"] == "model"
 
 
@@ -110,6 +110,15 @@ def test_runs_repeat_and_a_moved_workspace_computes_nothing(wikityper, ws, input
     wikityper("run", moved)
     assert (computed(moved)["extract:text"], computed(moved)["train"]) == (0, 0)
     assert len(wikityper("predict", moved, ws.with_name("dumps")).out.splitlines()) == 300
+
+
+@pytest.mark.parametrize("labelled", [[1], [1, 2], [3, 6, 9]])
+def test_a_handful_of_labels_is_enough_to_run(wikityper, ws, inputs, tmp_path, labelled):
+    write_labels(tmp_path / "train.tsv", labelled)
+    write_dump(tmp_path / "dumps", [*map(page, range(1, 300)), page(300, text="")])
+    wikityper("run", ws, *inputs)
+    given = {row["types"][0]["id"] for row in predictions(ws).values()}
+    assert given == set(map(kind_of, labelled))
 
 
 def test_stages_stop_where_told(wikityper, ws, inputs):

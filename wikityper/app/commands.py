@@ -32,8 +32,9 @@ def demo(arguments: Namespace, given: Given) -> None:
     from wikityper.extractors.screenshot.browser import find_chromium
 
     example = arguments.workspace / "example"
-    if Workspace(arguments.workspace).exists() and not example.is_dir():
-        raise InputError("this workspace holds other work; give the demo its own", example.parent)
+    in_use = Workspace(arguments.workspace).exists() or example.exists()
+    if in_use and not any(example.glob("dumps/jawiki-*-pages-articles.xml")):
+        raise InputError("this folder holds other work; give the demo its own", example.parent)
     write_example(example)
     aspects = list(ASPECTS)
     if not find_chromium():

@@ -50,7 +50,9 @@ class TermsPath(Path):
         kept = counts >= MIN_PAGES
         terms, counts = _commonest(terms[kept], counts[kept], self._max_terms)
         self.vocabulary = torch.from_numpy(terms)
-        self.rarity = torch.from_numpy(np.log(len(pages) / np.append(counts, 1)) + 1).float()
+        self.rarity = torch.from_numpy(
+            np.log(max(1, len(pages)) / np.append(counts, 1)) + 1
+        ).float()
         self.weights = torch.zeros(len(terms), self.weights.shape[1])
 
     def prepare(self, batch: Batch) -> Bags:

@@ -71,7 +71,7 @@ class Trainer:
         pages = pages.having(path.aspects)
         path.study(pages)
         learner = path.learner()
-        if learner is None:
+        if learner is None or not pages:
             return
         random = np.random.default_rng(self.seed)
         size = int(np.clip(len(pages) // STEPS_PER_CHECK[0], *BATCH_SIZES))

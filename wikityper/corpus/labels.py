@@ -62,7 +62,8 @@ class _Pages:
 
     @cached_property
     def titles(self) -> np.ndarray:
-        return self._keys(self.wiki.column("title").to_pylist())
+        batches = self.wiki.batches(["title"])
+        return np.concatenate([self._keys(batch["title"].to_pylist()) for batch in batches])
 
     @cached_property
     def by_title(self) -> KeyIndex:

@@ -56,6 +56,8 @@ class Encoder(nn.Module):
             self.model: Any = AutoModel.from_pretrained(source, revision=revision, dtype=dtype)
         except (OSError, ValueError) as error:
             raise InputError(f"the model cannot be loaded ({error})", source) from error
+        if self.model.config.is_encoder_decoder:
+            raise InputError("the model has a decoder; give an encoder such as BERT", source)
         if getattr(self.model, "pooler", None) is not None:
             self.model.pooler = None
         self.width: int = self.model.config.hidden_size
@@ -89,6 +91,10 @@ class Encoder(nn.Module):
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+
+    def layers(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        """The embeddings, then the states after each layer."""
+        return self.model(ids, attention_mask=mask, output_hidden_states=True).hidden_states
 
     def drop_layers_after(self, last: int) -> None:
         """Save the work of layers that nothing reads, in models laid out like BERT."""

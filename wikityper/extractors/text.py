@@ -83,7 +83,7 @@ class Reader(nn.Module):
             states = self.encoder(ids, mask)
             return states[:, 0] if self.pooling == "cls" else _mean(states, mask)
         # The last layers serve the task a model was made for; those below say more about types.
-        layers = self.encoder.model(ids, mask, output_hidden_states=True).hidden_states
+        layers = self.encoder.layers(ids, mask)
         top, middle = layers[-1], layers[-1 - len(layers) // 5]
         places = torch.arange(ids.shape[1], device=ids.device)
         title_ends = torch.tensor([end for end, _ in pages], device=ids.device)

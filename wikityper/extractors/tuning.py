@@ -40,8 +40,8 @@ class TuningSettings(Settings):
 
 def multi_hot(types: Sequence[Sequence[int]], size: int, device: torch.device) -> Tensor:
     targets = torch.zeros(len(types), size)
-    for row, positions in enumerate(types):
-        targets[row, list(positions)] = 1
+    rows = [row for row, positions in enumerate(types) for _ in positions]
+    targets[rows, [position for positions in types for position in positions]] = 1
     return targets.to(device)
 
 

@@ -4,11 +4,15 @@ Prefect would start the same application itself, but only once asked for a clien
 terminal, and to outlive a killed run.
 """
 
+import asyncio
 import os
 import signal
 import socket
 import sys
 import threading
+from typing import Any
+
+from filelock import FileLock
 
 STOP_SECONDS = 5
 
@@ -18,20 +22,28 @@ def main() -> None:
     listener = socket.create_server(("127.0.0.1", 0))
     print(listener.getsockname()[1], flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    app = create_app(ephemeral=True, final=True)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on"))
+    migrating = threading.Lock()  # a database left half migrated would break the user's Prefect
+    server: Any = None
 
     def stop_with_parent() -> None:
         os.read(sys.stdin.fileno(), 1)
-        server.should_exit = True
-        threading.Event().wait(STOP_SECONDS)
-        os._exit(0)
+        with migrating:
+            if server:
+                server.should_exit = True
+                threading.Event().wait(STOP_SECONDS)
+            os._exit(0)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
+
+    import uvicorn
+    from prefect.server.api.server import create_app
+    from prefect.server.database import provide_database_interface
+    from prefect.settings import get_current_settings
+
+    app = create_app(ephemeral=True, final=True)
+    with FileLock(get_current_settings().home / "wikityper-migration.lock"), migrating:
+        asyncio.run(provide_database_interface().create_db())
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on"))
     server.run([listener])
     os._exit(0)  # tearing down the imports takes a second
 

@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from filelock import FileLock
-
 from wikityper.common.errors import InputError
 
 # Prefect reads these as it is imported. Faults reach the user from the command, once.
@@ -33,13 +31,8 @@ class Session:
 
         self._stack = ExitStack()
         self._settings: dict[Any, str] = {}
-        settings = get_current_settings()
-        self._url = settings.api.url
+        self._url = get_current_settings().api.url
         if not self._url:
-            # Two first starts at once would both create the database.
-            self._starting = FileLock(settings.home / "wikityper-start.lock", thread_local=False)
-            self._starting.acquire()
-            self._stack.callback(self._starting.release, force=True)
             self._start_server()
         return self
 
@@ -51,21 +44,21 @@ class Session:
         self._log = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         environment = os.environ | {
             "PREFECT_SERVER_API_AUTH_STRING": password,
+            "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
             "PREFECT_SERVER_UI_ENABLED": "false",
         }
-        self._server = subprocess.Popen(
+        server = subprocess.Popen(
             [sys.executable, "-P", "-m", "wikityper.flows.server"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=environment,
         )
-        self._stack.enter_context(self._server)
-        self._stack.callback(self._server.kill)
-        assert self._server.stdout
+        self._stack.enter_context(server)  # leaving closes its stdin, and waits
+        assert server.stdout
         self._settings = {
-            "api.url": f"http://127.0.0.1:{int(self._server.stdout.readline())}/api",
+            "api.url": f"http://127.0.0.1:{int(server.stdout.readline())}/api",
             "api.auth_string": password,
         }
         os.environ["no_proxy"] = ",".join(filter(None, (_no_proxy(), "127.0.0.1")))
@@ -87,23 +80,14 @@ class Session:
             finally:
                 EventsWorker.drain_all()
                 APILogWorker.drain_all()
-                self._stop_server()
 
     def _check(self, fault: Exception | None) -> None:
-        if self._url:
-            if fault:
-                raise InputError(f"PREFECT_API_URL is {self._url}, but no server answers ({fault})")
-            return
-        self._starting.release()
+        if fault and self._url:
+            raise InputError(f"PREFECT_API_URL is {self._url}, but no server answers ({fault})")
         if fault:
             self._log.seek(0)
             last_words = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
             raise OSError("\n".join([f"Prefect's server did not start ({fault})", *last_words]))
-
-    def _stop_server(self) -> None:
-        """Let it record the last events."""
-        if not self._url:
-            self._server.communicate()
 
 
 def _no_proxy() -> str:

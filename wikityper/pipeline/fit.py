@@ -116,10 +116,10 @@ def fit(job: Job, name: str) -> Stage:
     drift = _drift(job, folder, basis)
     if drift <= MAX_DRIFT and not job.refit:
         write_json(folder / "fit.json", read_json(folder / "fit.json") | {"drift": drift})
-        return Stage(f"fit:{name}", reused=len(basis))
+        return Stage(f"fit:{name}", reused=1)
     _fit_anew(job, extractor, data, basis, draft)
     replace_folder(draft, folder)
-    return Stage(f"fit:{name}", computed=len(basis))
+    return Stage(f"fit:{name}", computed=1)
 
 
 def current_fit(job: Job, extractor: Extractor[Any, Any]) -> Fit | None:

@@ -15,7 +15,7 @@ from wikityper.common.errors import InputError
 from wikityper.common.files import atomic, files_in, stamp
 from wikityper.common.hashing import digest
 from wikityper.common.progress import note, progress
-from wikityper.corpus.corpus import METADATA_KEY, Corpus, open_corpus
+from wikityper.corpus.corpus import METADATA_KEY, Corpus, Snapshot, open_corpus
 from wikityper.corpus.dumps import Dump, find_dumps
 from wikityper.corpus.labels import UNLABELLED, TypeSets, match_labels
 from wikityper.corpus.linking import load_ties
@@ -37,6 +37,8 @@ def ingest(job: Job, needs_labels: bool = False) -> Stage:
     dumps = dumps_by_wiki(config.dump, config.wiki)
     if not dumps and not stored:
         raise InputError("there are no articles to work on: give a dump with --dump")
+    if config.wiki in stored and dumps:
+        _check_same_language(dumps[config.wiki][0], stored[config.wiki].snapshot)
     builder = snapshot_builder(job, staging / "corpus", {*dumps, *stored})
     built = [builder.build_newest(files, stored.get(wiki)) for wiki, files in dumps.items()]
     corpus = open_corpus(workspace.corpus, staging / "corpus")
@@ -72,6 +74,13 @@ def dumps_by_wiki(paths: Sequence[Path], name: str | None) -> dict[str, list[Dum
     for dump in dumps:
         grouped[name or dump.wiki].append(replace(dump, wiki=name or dump.wiki))
     return grouped
+
+
+def _check_same_language(dump: Dump, stored: Snapshot) -> None:
+    """--wiki is saved, so it may have been meant for an earlier dump only."""
+    if dump.language and stored.language and dump.language != stored.language:
+        cause = f"this dump is in {dump.language!r}, but {stored.wiki} is in {stored.language!r}"
+        raise InputError(f"{cause}; give it its own name, or unset that with --wiki ''", dump.path)
 
 
 def snapshot_builder(job: Job, folder: Path, wikis: Collection[str]) -> SnapshotBuilder:

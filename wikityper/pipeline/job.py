@@ -19,7 +19,7 @@ from wikityper.pipeline.workspace import Workspace
 
 @dataclass
 class Stage:
-    """`computed` and `reused` count articles; for fitting and training, labelled pages or items."""
+    """`computed` and `reused` count articles; labelled pages for training; 1 for a fit."""
 
     name: str
     seconds: float = 0.0

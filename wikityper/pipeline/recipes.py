@@ -57,11 +57,12 @@ def aspects_with_inputs(values: dict[str, Any]) -> list[str]:
         return isinstance(values.get(section), dict) and bool(values[section].get(key))
 
     triples = bool(values.get("triples"))
+    link_vectors = given("links", "vectors") or given("links", "graph_vectors")
     wanted = {
         "lexical": True,
         "relations": triples,
         "graph": triples or given("graph", "vectors"),
-        "links": triples or any(given("links", key) for key in ("vectors", "graph_vectors")),
+        "links": triples or link_vectors or values.get("recipe") == "best",
         "text": True,
     }
     return [name for name, there in wanted.items() if there]
