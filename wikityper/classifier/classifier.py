@@ -62,7 +62,9 @@ class Classifier:
         everything = pages.plus(validation)
         labels = everything.labels()
         types = sorted({position for positions in set(labels) for position in positions})
-        self = cls(aspects, taxonomy, types, count_labels(labels, types), train, decide)
+        tuned = count_labels(labels, types)
+        tuned.keep_from = decide.precision / 100  # unless validation pages tell better
+        self = cls(aspects, taxonomy, types, tuned, train, decide)
         order = np.argsort(mix(validation.entities[validation.rows]), kind="stable")
         validation = validation.subset(np.sort(order[:MAX_VALIDATION_PAGES]))
 

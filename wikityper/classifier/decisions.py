@@ -1,6 +1,5 @@
 """From the networks' logits to the types of each page."""
 
-from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
@@ -11,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wikityper.classifier import thresholds
 from wikityper.classifier.settings import DecideSettings
 from wikityper.corpus.taxonomy import Taxonomy
 
 CONCEPT = "0"
-FAMILIARITY_SLOPE = 2.0
 FREQUENT_PAIRS = 10
-MIN_PAGES_TO_TUNE = 100
+MAX_SCALED = 0.95  # an average number of labels is no ground for certainty
 
 
 class Choice(NamedTuple):
@@ -38,6 +37,7 @@ class Tuned(msgspec.Struct):
     extra_above: float | None = 0.5  # None: never add a type
     keep_from: float = 0.0
     unfamiliar_at: float | None = None  # the total evidence at which scores are halved
+    calibration: tuple[float, float] | None = None
 
 
 class Rule:
@@ -59,29 +59,33 @@ class Rule:
             self._below[column, list(taxonomy.lineages[position])] = 1
         self._depths = torch.tensor([len(lineage) for lineage in taxonomy.lineages])
 
-    def scores(self, logits: Tensor) -> Tensor:
-        """Each member's probability that a type is among the page's labels."""
+    def _scores(self, logits: Tensor) -> Tensor:
+        """Each member's probability that a type is among the page's labels, before calibration."""
         if self._sigmoid:
             return logits.sigmoid()
         # Under softmax a page's labels share the probability, so scale each share back up.
-        scores = (logits.softmax(2) * torch.tensor(self.tuned.multiplicity)).clamp(max=1)
-        if self.tuned.unfamiliar_at is None:
+        shares = logits.softmax(2)
+        scaled = shares * torch.tensor(self.tuned.multiplicity)
+        scores = torch.maximum(shares, scaled.clamp(max=MAX_SCALED))
+        if (midpoint := self.tuned.unfamiliar_at) is None:
             return scores
-        return scores * _familiarity(logits.logsumexp(2, keepdim=True), self.tuned.unfamiliar_at)
+        return scores * thresholds.familiarity(logits.logsumexp(2, keepdim=True), midpoint)
 
-    def chosen(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """Which types each page gets, and every type's score."""
-        each = self.scores(logits)
+    def _calibrated(self, scores: Tensor) -> Tensor:
+        calibration = self.tuned.calibration
+        return thresholds.calibrated(scores, *calibration) if calibration else scores
+
+    def _chosen(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Which types each page would get, and every type's score before calibration."""
+        each = self._scores(logits)
         scores = each.mean(1)
         if self.settings.rule == "union":
-            chosen = (each > 0.5).any(1)
-        elif self.settings.rule in ("half", "concept"):
-            chosen = scores > 0.5
-        else:
-            chosen, claims = self._first_and_claims(logits, scores)
-            if self.tuned.extra_above is not None:
-                chosen |= claims > self.tuned.extra_above
-        return chosen & (scores >= self.tuned.keep_from), scores
+            return (each > 0.5).any(1), scores
+        if self.settings.rule in ("half", "concept"):
+            return scores > 0.5, scores
+        first, claims = self._first_and_claims(logits, scores)
+        above = self.tuned.extra_above
+        return (first if above is None else first | (claims > above)), scores
 
     def _first_and_claims(self, logits: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
         """The likeliest type, and each other type's claim to join it (-inf for none)."""
@@ -98,9 +102,13 @@ class Rule:
         return first, logits.mean(1).masked_fill(~partners[best], -np.inf)
 
     def choices(self, logits: Tensor) -> list[Choice]:
-        chosen, scores = self.chosen(logits)
+        chosen, scores = self._chosen(logits)
         shares = scores / scores.sum(1, keepdim=True).clamp(min=1)
-        within = (shares @ self._below).clamp(max=1)
+        within, scores = (
+            self._calibrated((shares @ self._below).clamp(max=1)),
+            self._calibrated(scores),
+        )
+        chosen &= scores >= self.tuned.keep_from
         depth, ancestors = ((within >= self.settings.sure) * self._depths).max(1)
         sureness = within.gather(1, ancestors[:, None])[:, 0].tolist()
         choices = [
@@ -121,16 +129,21 @@ class Rule:
 
     def tune(self, logits: Tensor, targets: Tensor) -> None:
         """Set the thresholds on validation pages."""
-        gold = targets.bool()
-        if self.settings.rule == "tuned" and len(gold) >= MIN_PAGES_TO_TUNE:
-            self.tuned.unfamiliar_at = _unfamiliar_at(logits.logsumexp(2), self.settings.unfamiliar)
-        if self.settings.rule == "pairs" or len(gold) >= MIN_PAGES_TO_TUNE:
-            first, claims = self._first_and_claims(logits, self.scores(logits).mean(1))
-            self.tuned.extra_above = _best_f1_threshold(first, claims, gold)
-        if self.settings.precision:
-            chosen, scores = self.chosen(logits)
-            wanted = self.settings.precision / 100
-            self.tuned.keep_from = _precision_threshold(scores[chosen], gold[chosen], wanted)
+        gold, tuned, settings = targets.bool(), self.tuned, self.settings
+        is_tuned = settings.rule == "tuned" and len(gold) >= thresholds.MIN_PAGES
+        if is_tuned:
+            tuned.unfamiliar_at = thresholds.unfamiliar_at(logits.logsumexp(2), settings.unfamiliar)
+        if is_tuned or settings.rule == "pairs":
+            first, claims = self._first_and_claims(logits, self._scores(logits).mean(1))
+            tuned.extra_above = thresholds.best_f1_threshold(first, claims, gold)
+        chosen, scores = self._chosen(logits)
+        scores, right = scores[chosen], gold[chosen]
+        if is_tuned:
+            tuned.calibration = thresholds.calibration(scores, right)
+        if wanted := settings.precision / 100:
+            tuned.keep_from = thresholds.precision_threshold(
+                self._calibrated(scores), right, wanted
+            )
 
 
 def count_labels(labels: Sequence[tuple[int, ...]], types: list[int]) -> Tuned:
@@ -144,38 +157,3 @@ def count_labels(labels: Sequence[tuple[int, ...]], types: list[int]) -> Tuned:
         pairs.update(dict.fromkeys(combinations(columns, 2), count))
     frequent = sorted(pairs, key=lambda pair: (-pairs[pair], pair))[:FREQUENT_PAIRS]
     return Tuned((pages / shares).tolist(), pages.tolist(), frequent)
-
-
-def _familiarity(energy: Tensor, midpoint: float) -> Tensor:
-    """Softmax always finds a winner. Where no type has much evidence, the page is of none."""
-    return torch.sigmoid(FAMILIARITY_SLOPE * (energy - midpoint))
-
-
-def _unfamiliar_at(energy: Tensor, share: float) -> float | None:
-    """The midpoint at which known pages lose this share of their scores, on average."""
-    if not share:
-        return None
-    midpoints = np.linspace(float(energy.min()) - 5, float(energy.max()), 1000).tolist()
-    place = bisect(midpoints, share, key=lambda at: 1 - float(_familiarity(energy, at).mean()))
-    return midpoints[max(0, place - 1)]
-
-
-def _best_f1_threshold(first: Tensor, claims: Tensor, gold: Tensor) -> float | None:
-    open_ = claims.isfinite()
-    ranked, order = claims[open_].sort(descending=True)
-    right = (first & gold).sum() + gold[open_][order].cumsum(0)
-    f1 = right / (first.sum() + gold.sum() + torch.arange(1, len(right) + 1))
-    if not len(f1) or f1.max() <= (first & gold).sum() / (first.sum() + gold.sum()):
-        return None
-    best = int(f1.argmax())
-    return float(ranked[best : best + 2].mean()) - 1e-6
-
-
-def _precision_threshold(scores: Tensor, right: Tensor, wanted: float) -> float:
-    """The lowest score at which all that reach it are right often enough."""
-    ranked, order = scores.sort(descending=True)
-    precise = (right[order].cumsum(0) / torch.arange(1, len(order) + 1) >= wanted).nonzero()
-    if len(order) < MIN_PAGES_TO_TUNE or not len(precise):
-        return wanted  # too little to go by, but scores are probabilities
-    last = int(precise[-1])
-    return 0.0 if last == len(order) - 1 else float(ranked[last])
