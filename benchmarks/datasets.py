@@ -15,6 +15,7 @@ from wikityper.pipeline.job import Job
 from wikityper.pipeline.options import Options
 from wikityper.pipeline.workspace import Workspace
 
+COMMAND = Path(sys.executable).with_name("wikityper")
 _TYPED = {
     "dump": "typed/dumps",
     "triples": "typed/triples.tsv.gz",
@@ -39,7 +40,7 @@ DATASETS = {
 
 def wikityper(*arguments: object) -> str:
     """Run the installed command, and return what it printed."""
-    command = [Path(sys.executable).with_name("wikityper"), *map(str, arguments)]
+    command = [COMMAND, *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
