@@ -93,6 +93,11 @@ def test_scores_are_probabilities_and_a_precision_can_be_asked_for():
     assert 0.2 < classifier.validation["kept"] < 0.8
 
 
+@pytest.mark.parametrize("written", [95, "95", "95%", 0.95])
+def test_a_precision_is_in_percent_however_written(written):
+    assert DecideSettings(precision=written).precision == 95
+
+
 def test_a_page_with_no_evidence_or_no_input_scores_low():
     classifier, pages = train({"a": signal(1, strength=5)})
     assert np.mean([choice.scores[0] for choice in choices(classifier, pages)]) > 0.95

@@ -1,3 +1,4 @@
+import os
 import tempfile
 from pathlib import Path
 
@@ -86,6 +87,25 @@ def test_the_newest_complete_snapshot_wins(build, tmp_path):
     assert build(old, cut, stored=stored) is None
     with pytest.raises(InputError, match="--allow-partial"):
         build(cut, stored=stored)
+
+
+def test_missing_xml_parts_make_a_snapshot_incomplete(build, tmp_path):
+    def part(date, number, end):
+        name = f"enwiki-{date}-pages-articles{number}.xml-p1p{end}"
+        return xml(tmp_path / name, *((f"Page {n}", date) for n in range(end)))
+
+    stored = build(part("20260101", 1, 2), part("20260101", 2, 4))
+    with pytest.raises(InputError, match="part 1 is missing"):
+        build(part("20260108", 2, 5), stored=stored)
+    with pytest.raises(InputError, match="end at page 2"):
+        build(part("20260108", 1, 2), stored=stored)
+    assert build(part("20260108", 1, 2), part("20260108", 2, 5), stored=stored).size == 5
+
+
+def test_of_undated_files_the_later_one_has_the_say(build, tmp_path):
+    old, new = (xml(tmp_path / f"enwiki-{n}.xml", ("Nile", text)) for n, text in enumerate("AB"))
+    os.utime(old, (0, 0))
+    assert articles(build(old, new))[1].text == "B"
 
 
 def test_partial_input_never_deletes_a_page(build, tmp_path):

@@ -42,6 +42,8 @@ FAULTS = [
     (with_new_dump("--labels", labels("x.tsv", {1: "brid"})), ["x.tsv, line 2", "'bird'"]),
     (with_new_dump("--labels", labels("x.tsv", [9001])), ["x.tsv, line 2", "match no page"]),
     (with_new_dump("--labels", labels("dewiki.tsv", [1])), ["dewiki.tsv", "no dewiki"]),
+    (with_new_dump("--labels", labels("fr.tsv", [1])), ["fr.tsv", "no frwiki"]),
+    (with_new_dump("--set", "taxonomy.x="), ["no group of settings"]),
     (with_new_dump("--triples", broken_triples), ["triples.tsv, line 2", "no relation"]),
     (with_new_dump("--set", "text.max_token=8"), ["'text.max_token'", "'text.max_tokens'"]),
     (with_new_dump("--set", "txet.model=x"), ["'txet'", "'text'"]),

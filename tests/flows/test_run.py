@@ -97,6 +97,21 @@ def test_an_extractor_that_saw_a_new_test_page_is_refitted(wikityper, ws, inputs
     assert predictions(ws)[146]["source"] == "model"
 
 
+def test_new_ids_reach_stored_wikis_and_void_a_fit_on_test_entities(
+    wikityper, ws, inputs, tmp_path
+):
+    wikityper("run", ws, *inputs, "--set", "text.finetune=true", "--set", "text.epochs=1")
+    german = write_dump(tmp_path / "de", [page(1), page(2)], "dewiki")
+    (ids := tmp_path / "ids.csv").write_text(
+        "wiki,page_id,qid\nen,1,Q1\nde,1,Q1\nen,2,Q2\nde,2,Q2\n"
+    )
+    labels = (tmp_path / "train.tsv").rename(tmp_path / "enwiki.tsv")
+    test = write_labels(tmp_path / "dewiki.tsv", [1, 2])
+    wikityper("run", ws, "--dump", german, "--ids", ids, "--labels", labels, "--test-labels", test)
+    assert (predictions(ws)[1]["qid"], predictions(ws)[1]["source"]) == ("Q1", "model")
+    assert computed(ws)["fit:text"] == 1
+
+
 def test_runs_repeat_and_a_moved_workspace_computes_nothing(wikityper, ws, inputs, tiny_encoder):
     shutil.copytree(tiny_encoder, ws / "encoder")
     write_labels(ws / "mine.tsv", range(201, 211))
@@ -133,7 +148,8 @@ def test_stages_stop_where_told(wikityper, ws, inputs):
 
 
 def test_predict_agrees_with_run_and_writes_nothing(wikityper, ws, inputs, tmp_path):
-    wikityper("run", ws, *inputs)
+    (ids := tmp_path / "ids.csv").write_text("page_id,qid\n1,Q1\n")
+    wikityper("run", ws, *inputs, "--ids", ids)
     before = content_of(ws)
     other = write_dump(tmp_path / "other", map(page, range(250, 260)), "dewiki")
     lines = [json.loads(line) for line in wikityper("predict", ws, other).out.splitlines()]

@@ -138,6 +138,8 @@ def execute(argv: Sequence[str] | None = None) -> int:
     try:
         getattr(commands, name)(arguments, given_options(arguments))
         sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
@@ -148,10 +150,11 @@ def execute(argv: Sequence[str] | None = None) -> int:
 
 def _stop(number: int, frame: object) -> NoReturn:
     # Threads cannot be interrupted, every write is atomic, and child processes end with this one.
-    os.write(2, b"\nwikityper: stopped; the same command carries on from here\n")
+    os.write(2, b"\nwikityper: stopped; run it again to carry on from what is saved\n")
     os._exit(128 + number)
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGINT, _stop)
+    if {*sys.argv[1:2]} & {*_STAGES, "demo"}:
+        signal.signal(signal.SIGINT, _stop)
     sys.exit(execute())

@@ -18,6 +18,7 @@ from wikityper.classifier.pooling import pooled
 from wikityper.classifier.scorer import micro_score
 from wikityper.classifier.settings import DecideSettings, TrainSettings
 from wikityper.classifier.training import Trainer
+from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
 from wikityper.common.hashing import mix
 from wikityper.corpus.taxonomy import Node, Taxonomy
@@ -119,7 +120,11 @@ class Classifier:
 
     @classmethod
     def load(cls, folder: Path) -> "Classifier":
-        saved: dict[str, Any] = read_json(folder / DESCRIPTION)
+        saved = read_json(folder / DESCRIPTION)
+        if saved is None or not (folder / WEIGHTS).is_file():
+            raise InputError(
+                "the model is incomplete; `wikityper train --refit` makes it anew", folder
+            )
         nodes = msgspec.convert(saved["taxonomy"]["nodes"], list[Node])
         self = cls(
             msgspec.convert(saved["aspects"], list[Aspect]),

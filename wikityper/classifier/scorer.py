@@ -65,6 +65,10 @@ def score_files(gold: Path, predictions: Path) -> Score:
     pairs = [(page.gold, page.predicted or set()) for page in everything]
     ids = _ene_ids(pairs)
     if ids is None:
+        given = {label for _, labels in pairs for label in labels}
+        if given and all(given.isdisjoint(labels) for labels, _ in pairs):
+            cause = f"no gold label is among the predicted ids, such as {min(given)!r}"
+            note(f"{gold}: {cause}. Ids compare as text; names do not stand for them here.")
         return micro_score(pairs, ene=False)
     return micro_score(
         (({ids[x] for x in gold}, {ids.get(x, x) for x in given}) for gold, given in pairs),

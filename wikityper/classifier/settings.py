@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, ValidatorFunctionWrapHandler, field_validator
 
 from wikityper.common.settings import Settings
 
@@ -28,3 +28,10 @@ class DecideSettings(Settings):
     unfamiliar: float = Field(0.01, ge=0, le=0.5)
     sure: float = Field(0.9, gt=0.5, le=1)
     pool_entities: bool = True
+
+    @field_validator("precision", mode="wrap")
+    @classmethod
+    def _in_percent(cls, value: object, parse: ValidatorFunctionWrapHandler) -> float:
+        """95, "95%" and 0.95 are the same wish: nobody asks for under one percent."""
+        number: float = parse(value.removesuffix("%") if isinstance(value, str) else value)
+        return 100 * number if number < 1 else number

@@ -23,8 +23,13 @@ class Snapshot(msgspec.Struct, frozen=True):
     date: str
     capitalised: bool
     partial: bool
-    sources: str  # a digest of the files and options that were read
+    sources: str  # a digest of the dumps and of how they were read
+    ties: str = ""  # a digest of the id tables
     archive: str | None = None  # the ZIM file that holds its pictures
+
+    @property
+    def version(self) -> str:
+        return self.sources + self.ties
 
 
 class Wiki:

@@ -99,7 +99,10 @@ def wiki_named_by(path: Path, wikis: Collection[str]) -> str | None:
         wiki = named.pop()
         return known.get(wiki, wiki.replace("-", "_"))
     # Short words are language codes too (my, to, id), so a code must be the whole name.
-    return known.get(normalise_wiki(name.partition(".")[0]) or "")
+    stem = name.partition(".")[0]
+    wiki = normalise_wiki(stem) or ""
+    # dev, val and all are no wikis, but fr.tsv must never pass for the only wiki's labels.
+    return known.get(wiki, wiki if re.fullmatch("[a-z]{2}|simple", stem) else None)
 
 
 def _position(id_: str, name: str, taxonomy: Taxonomy) -> int:

@@ -88,7 +88,7 @@ class _Pages:
         agree = (by_id >= 0) & (self.titles[by_id] == titles)
         # An id outlives a page's renaming. A title serves where the id is not in the dump.
         rows = np.where(by_id >= 0, by_id, by_title)
-        redirected = (rows < 0) & (ids < 0)
+        redirected = (rows < 0) & titled
         if redirected.any():
             index, targets = self.by_redirect
             rows[redirected] = targets[index.find(titles[redirected])]

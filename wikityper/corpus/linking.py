@@ -79,8 +79,10 @@ class _Tied:
 class Linker:
     """Fills in the fields of articles that depend on the whole wiki."""
 
-    def __init__(self, pages: pa.Table, redirects: pa.Table, ties: pa.Table, capitalised: bool):
-        """`pages` has the page_id, title and qid of every article."""
+    def __init__(
+        self, pages: Iterable[pa.Table], redirects: pa.Table, ties: pa.Table, capitalised: bool
+    ):
+        """`pages` have the page_id, title and qid of every article."""
         tied_titles = hashes_of(
             normalise_title(title or "", capitalised)
             for batch in ties.to_batches()
@@ -88,23 +90,28 @@ class Linker:
         )
         self._qid = _Tied(ties, tied_titles, "qid")
         self._same_as = _Tied(ties, tied_titles, "same_as")
-        titles = title_keys(pages["title"])
-        self._own_qid = _Lookup(titles, pc.coalesce(pages["qid"], self._qid(pages, titles)))
+        keys, qids = [], []
+        for table in pages:
+            keys.append(title_keys(table["title"]))
+            qids += pc.coalesce(table["qid"], self._qid(table, keys[-1])).chunks
+        titles = np.concatenate(keys)
+        self._own_qid = _Lookup(titles, pa.chunked_array(qids, pa.string()))
 
-        sources, firsts = np.unique(title_keys(redirects["title"]), return_index=True)
-        live = ~np.isin(sources, titles)
-        sources, redirects = sources[live], redirects.take(firsts[live])
-        targets = redirects["target"]
-        target_keys = title_keys(targets)
-        index = KeyIndex(sources)
+        self._redirects = redirects.combine_chunks()
+        sources, rows = np.unique(title_keys(redirects["title"]), return_index=True)
+        live = KeyIndex(titles).find(sources) < 0
+        self._sources, rows = KeyIndex(sources[live]), rows[live]
+        targets, ends = title_keys(redirects["target"]), rows
         for _ in range(MAX_REDIRECT_HOPS):
-            onward = index.find(target_keys)
-            rows = np.where(onward < 0, np.arange(len(onward)), onward)
-            targets, target_keys = targets.take(rows), target_keys[rows]
-        self._target = _Lookup(sources, targets)
-        order = np.argsort(target_keys, kind="stable")
-        self._redirect_targets = target_keys[order]
-        self._redirect_titles = redirects["title"].take(order).combine_chunks()
+            onward = self._sources.find(targets[ends])
+            ends = np.where(onward < 0, ends, rows[onward])
+        self._ends = np.append(ends, -1)  # for each source, the row with its final target
+        order = np.argsort(targets[ends], kind="stable")
+        self._targets, self._rows_by_target = targets[ends][order], rows[order]
+
+    def _target(self, titles: np.ndarray) -> pa.Array:
+        rows = self._ends[self._sources.find(titles)]
+        return self._redirects["target"].take(pa.array(rows, mask=rows < 0)).combine_chunks()
 
     def link(self, articles: pa.Table) -> pa.Table:
         titles = title_keys(articles["title"])
@@ -128,9 +135,10 @@ class Linker:
         return pa.table(columns, schema=articles.schema)
 
     def _redirects_to(self, titles: np.ndarray) -> pa.Array:
-        firsts = np.searchsorted(self._redirect_targets, titles, "left")
-        counts = np.searchsorted(self._redirect_targets, titles, "right") - firsts
-        return _lists(self._redirect_titles.take(spans(firsts, counts)), counts)
+        firsts = np.searchsorted(self._targets, titles, "left")
+        counts = np.searchsorted(self._targets, titles, "right") - firsts
+        rows = self._rows_by_target[spans(firsts, counts)]
+        return _lists(self._redirects["title"].take(rows).combine_chunks(), counts)
 
 
 def _lists(values: pa.Array, lengths: np.ndarray) -> pa.Array:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wikityper.common.errors import InputError
@@ -39,7 +40,7 @@ class SnapshotBuilder:
         """The newest complete snapshot among one wiki's dumps, or None if it is the stored one."""
         refusals: list[IncompleteDump] = []
         for parts in _snapshots(dumps):
-            if stored and stored.snapshot.sources == self._sources(parts):
+            if stored and stored.snapshot.version == self._sources(parts) + self.ties_digest:
                 built = None
             elif stored and refusals and stored.snapshot.date > parts[0].date != "":
                 built = None  # never fall back past what is already here
@@ -58,30 +59,28 @@ class SnapshotBuilder:
 
     def _sources(self, parts: Sequence[Dump]) -> str:
         files = [stamp(part.path) for part in parts]
-        return digest([READER_VERSION, files, self.ties_digest, self.limit, self.allow_partial])
+        return digest([READER_VERSION, files, self.limit, self.allow_partial])
+
+    def relink(self, stored: Wiki) -> Wiki | None:
+        """Apply new id tables to a wiki whose dump is not at hand; None if they are not new."""
+        if stored.snapshot.ties == self.ties_digest:
+            return None
+        snapshot = msgspec.structs.replace(stored.snapshot, ties=self.ties_digest)
+        sorter = ArticleSorter(self.folder / f"{snapshot.wiki}.arrow")
+        return self._write(snapshot, sorter, [], self.ties(snapshot.wiki), stored)
 
     def _build(self, parts: Sequence[Dump], stored: Wiki | None) -> Wiki:
         first = parts[0]
-        spool = self.folder / f"{first.wiki}.arrow"
-        sorter = ArticleSorter(spool)
+        ties = self.ties(first.wiki)  # a fault in them should not wait for the dump
+        sorter = ArticleSorter(self.folder / f"{first.wiki}.arrow")
         redirects: list[pa.RecordBatch] = []
-        partial = self._read(parts, sorter, redirects)
+        newer = stored and first.date > stored.snapshot.date
+        last_page = pc.max(stored.column("page_id")).as_py() if stored and newer else 0
+        partial = self._read(parts, last_page, sorter, redirects)
         if not sorter.count:
             raise InputError("the dump holds no articles", first.path)
-        kept = stored if partial else None
-        for batch in kept.batches() if kept else ():
-            sorter.add(batch)
-        if known := kept or self.redirects_from(first.wiki):
-            redirects += redirects_in(known.batches(["title", "redirects"]))
-        sorter.finish()
-
-        linker = Linker(
-            pa.concat_tables(sorter.tables(["page_id", "title", "qid"])),
-            pa.Table.from_batches(redirects, REDIRECTS),
-            self.ties(first.wiki),
-            first.capitalised,
-        )
-        archive = str(first.path.absolute()) if first.archive else None
+        if stored and stored.snapshot.date > first.date != "":
+            note(f"{first.wiki} goes back from the dump of {stored.snapshot.date} to {first.date}.")
         snapshot = Snapshot(
             first.wiki,
             first.language,
@@ -89,9 +88,33 @@ class SnapshotBuilder:
             first.capitalised,
             partial,
             self._sources(parts),
-            archive,
+            self.ties_digest,
+            str(first.path.absolute()) if first.archive else None,
         )
-        path = self.folder / f"{first.wiki}.parquet"
+        return self._write(snapshot, sorter, redirects, ties, stored if partial else None)
+
+    def _write(
+        self,
+        snapshot: Snapshot,
+        sorter: ArticleSorter,
+        redirects: list[pa.RecordBatch],
+        ties: pa.Table,
+        kept: Wiki | None,
+    ) -> Wiki:
+        """Link and write what was read, and the other pages of `kept`."""
+        for batch in kept.batches() if kept else ():
+            sorter.add(batch)
+        if known := kept or self.redirects_from(snapshot.wiki):
+            redirects += redirects_in(known.batches(["title", "redirects"]))
+        sorter.finish()
+        linker = Linker(
+            sorter.tables(["page_id", "title", "qid"]),
+            pa.Table.from_batches(redirects, REDIRECTS),
+            ties,
+            snapshot.capitalised,
+        )
+        redirects.clear()
+        path = self.folder / f"{snapshot.wiki}.parquet"
         schema = SCHEMA.with_metadata({METADATA_KEY: msgspec.json.encode(snapshot)})
         with (
             atomic(path) as draft,
@@ -102,20 +125,24 @@ class SnapshotBuilder:
                 use_dictionary=["wiki", "language"],
                 write_statistics=["wiki", "page_id"],
             ) as writer,
-            progress(f"link {first.wiki}", sorter.count) as bar,
+            progress(f"link {snapshot.wiki}", sorter.count) as bar,
         ):
             for articles in sorter.tables():
                 writer.write_table(linker.link(articles))
                 bar.update(len(articles))
-        spool.unlink()
+        sorter.path.unlink()
         return Wiki(path)
 
     def _read(
-        self, parts: Sequence[Dump], sorter: ArticleSorter, redirects: list[pa.RecordBatch]
+        self,
+        parts: Sequence[Dump],
+        last_page: int,
+        sorter: ArticleSorter,
+        redirects: list[pa.RecordBatch],
     ) -> bool:
         """Read the parts, and return whether they were less than the whole wiki."""
         partial = bool(self.limit)
-        if not self.limit and (cause := missing_parts(parts)):
+        if not self.limit and (cause := missing_parts(parts, last_page)):
             partial = self._accept(IncompleteDump(cause, parts[0].path))
         sizes = [part.path.stat().st_size for part in parts]
         with progress(f"read {parts[0].wiki}", sum(sizes), "B") as bar:
@@ -149,8 +176,8 @@ def _snapshots(dumps: Sequence[Dump]) -> list[list[Dump]]:
     for dump in dumps:
         groups[dump.date].append(dump)
 
-    def date(parts: list[Dump]) -> str:
-        saved = max(part.path.stat().st_mtime for part in parts)
-        return parts[0].date or f"{datetime.fromtimestamp(saved, UTC):%Y%m%d}"
+    def day(dump: Dump) -> str:
+        return dump.date or f"{datetime.fromtimestamp(dump.path.stat().st_mtime, UTC):%Y%m%d}"
 
-    return sorted(groups.values(), key=date, reverse=True)
+    newest_first = (sorted(parts, key=day, reverse=True) for parts in groups.values())
+    return sorted(newest_first, key=lambda parts: day(parts[0]), reverse=True)

@@ -21,7 +21,7 @@ class ArticleSorter:
     """Writes sorted runs in small blocks, then gathers each range of ids from the blocks."""
 
     def __init__(self, path: Path):
-        self._path = path
+        self.path = path
         self._writer = pa.ipc.new_file(
             path, SCHEMA, options=pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         )
@@ -61,7 +61,7 @@ class ArticleSorter:
         filled = np.cumsum(np.concatenate(self._sizes)[self._rows], dtype=np.int64)
         wanted = [SCHEMA.get_field_index(field) for field in fields or SCHEMA.names]
         options = pa.ipc.IpcReadOptions(included_fields=wanted, use_threads=False)
-        with pa.OSFile(str(self._path)) as file:
+        with pa.OSFile(str(self.path)) as file:
             reader = pa.ipc.open_file(file, options=options)
             first = 0
             while first < self.count:

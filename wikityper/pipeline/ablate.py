@@ -17,7 +17,7 @@ def ablate(job: Job) -> dict[str, Any]:
     """F1 on the validation pages: choosing aspects by the test labels would spoil them."""
     config, workspace = job.config, job.workspace
     branches = [Branch.load(workspace, name) for name in config.extractors]
-    sources = {name: wiki.snapshot.sources for name, wiki in job.corpus().items()}
+    sources = {name: wiki.snapshot.version for name, wiki in job.corpus().items()}
     if any(branch.sources != sources for branch in branches):
         cause = "the features are behind the corpus: run `wikityper extract` first"
         raise InputError(cause, workspace.root)

@@ -45,7 +45,7 @@ def type_dumps(job: Job, paths: Sequence[Path]) -> Iterator[bytes]:
 def _ingest(job: Job, paths: Sequence[Path], folder: Path) -> Corpus:
     """Links may lead to pages that only the workspace has, so its ids and redirects serve too."""
     stored, dumps = job.corpus(), dumps_by_wiki(paths, job.config.wiki)
-    builder = snapshot_builder(job, folder, {*dumps, *stored})
+    builder = snapshot_builder(job, folder, stored, dumps)
     given = builder.ties
 
     def ties(wiki: str) -> pa.Table:

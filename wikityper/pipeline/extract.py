@@ -86,7 +86,7 @@ def extract(job: Job, name: str) -> Stage:
     )
     for wiki_name, wiki in corpus.items():
         _write_keys(workspace.keys / name / f"{wiki_name}.parquet", wiki, folder, keys[wiki_name])
-    sources = {wiki_name: wiki.snapshot.sources for wiki_name, wiki in corpus.items()}
+    sources = {wiki_name: wiki.snapshot.version for wiki_name, wiki in corpus.items()}
     coverage = float(store.present(every_key).mean())
     Branch(aspect, folder.name, fit, sources, coverage).save(workspace)
     reused = int(before.holds(every_key).sum())

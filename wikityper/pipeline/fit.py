@@ -21,7 +21,7 @@ from wikityper.common.files import (
     stamp,
     write_json,
 )
-from wikityper.common.hashing import digest, digest_files, hash_of
+from wikityper.common.hashing import digest, digest_files, hash_of, mix
 from wikityper.common.spool import Spool
 from wikityper.corpus.article import normalise_title
 from wikityper.corpus.labels import UNLABELLED
@@ -148,11 +148,19 @@ def _drift(job: Job, folder: Path, basis: np.ndarray) -> float:
         return 1.0
     saved = load_file(folder / "basis.safetensors")
     labels = job.labels()
+    entities = labels.column("entities")
     held_out = (labels.column("part") == Part.VALIDATION) | (labels.column("test") != UNLABELLED)
-    if np.isin(saved["entities"], labels.column("entities")[held_out]).any():
+    if np.isin(saved["seen"], _identities(job, np.isin(entities, entities[held_out]))).any():
         return 1.0  # it has seen labels that it must now be judged on
     same = int(np.isin(basis, saved["basis"], assume_unique=True).sum())
     return min(1.0, (max(len(basis), len(saved["basis"])) - same) / max(1, len(saved["basis"])))
+
+
+def _identities(job: Job, chosen: np.ndarray) -> np.ndarray:
+    """Hashes of these pages and of their entities: new ids change one, a new dump the other."""
+    corpus = job.corpus().items()
+    pages = [mix(wiki.column("page_id").to_numpy(), hash_of(name)) for name, wiki in corpus]
+    return np.union1d(np.concatenate(pages)[chosen], job.labels().column("entities")[chosen])
 
 
 def _fit_anew(
@@ -178,6 +186,6 @@ def _fit_anew(
         else:
             extractor.fit(data, weights)
     shutil.rmtree(data.scratch)
-    entities = np.unique(data.examples().entities) if extractor.supervised else basis[:0]
-    save_file({"basis": basis, "entities": entities}, draft / "basis.safetensors")
+    seen = _identities(job, (job.labels().column("part") == Part.TRAIN) & extractor.supervised)
+    save_file({"basis": basis, "seen": seen}, draft / "basis.safetensors")
     write_json(draft / "fit.json", {"digest": digest_files(weights, weights.rglob("*"))})

@@ -1,7 +1,7 @@
 """The ingest stage: reads and checks all the user's files, then commits them together."""
 
 import shutil
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
@@ -17,6 +17,7 @@ from wikityper.common.hashing import digest
 from wikityper.common.progress import note, progress
 from wikityper.corpus.corpus import METADATA_KEY, Corpus, Snapshot, open_corpus
 from wikityper.corpus.dumps import Dump, find_dumps
+from wikityper.corpus.label_files import read_labels
 from wikityper.corpus.labels import UNLABELLED, TypeSets, match_labels
 from wikityper.corpus.linking import load_ties
 from wikityper.corpus.snapshots import SnapshotBuilder
@@ -39,8 +40,14 @@ def ingest(job: Job, needs_labels: bool = False) -> Stage:
         raise InputError("there are no articles to work on: give a dump with --dump")
     if config.wiki in stored and dumps:
         _check_same_language(dumps[config.wiki][0], stored[config.wiki].snapshot)
-    builder = snapshot_builder(job, staging / "corpus", {*dumps, *stored})
+    # A dump can take hours, so the faults of the smaller files come first.
+    taxonomy = job.taxonomy()
+    for file in files_in([*config.labels, *config.test_labels]):
+        deque(read_labels(file, taxonomy), maxlen=0)
+    _stage_triples(files_in(config.triples), workspace.triples, staging / workspace.triples.name)
+    builder = snapshot_builder(job, staging / "corpus", {*dumps, *stored}, {*dumps, *stored})
     built = [builder.build_newest(files, stored.get(wiki)) for wiki, files in dumps.items()]
+    built += [builder.relink(wiki) for name, wiki in stored.items() if name not in dumps]
     corpus = open_corpus(workspace.corpus, staging / "corpus")
     labels = _labels(job, corpus)
     if needs_labels and (labels.column("known") == UNLABELLED).all():
@@ -48,7 +55,6 @@ def ingest(job: Job, needs_labels: bool = False) -> Stage:
             "every training label is for an entity of the test labels, so none is left to train on"
         )
     labels.save(staging / workspace.labels.name)
-    _stage_triples(files_in(config.triples), workspace.triples, staging / workspace.triples.name)
 
     workspace.corpus.mkdir(exist_ok=True)
     for file in (staging / "corpus").glob("*.parquet"):
@@ -83,9 +89,12 @@ def _check_same_language(dump: Dump, stored: Snapshot) -> None:
         raise InputError(f"{cause}; give it its own name, or unset that with --wiki ''", dump.path)
 
 
-def snapshot_builder(job: Job, folder: Path, wikis: Collection[str]) -> SnapshotBuilder:
+def snapshot_builder(
+    job: Job, folder: Path, wikis: Collection[str], wanted: Collection[str]
+) -> SnapshotBuilder:
+    """For the `wanted` wikis. `wikis` are the workspace's, for id tables that name none."""
     files = files_in(job.config.ids)
-    ties = cache(lambda: load_ties(files, wikis, wikis))  # unchanged dumps need none
+    ties = cache(lambda: load_ties(files, wikis, wanted))  # unchanged dumps need none
     return SnapshotBuilder(
         folder,
         lambda wiki: ties().filter(pc.field("wiki") == wiki),

@@ -33,9 +33,12 @@ class Options:
         """Take options by dotted name, with paths from the current folder. "" unsets one."""
         for name, value in given.items():
             section, _, key = name.replace("-", "_").rpartition(".")
+            known = group_type(section or None).model_fields
             table: Any = self._document.get(section, {}) if section else self._document
+            if not isinstance(table, dict):
+                raise InputError(f"{section!r} should be a table, [{section}]", self._file)
             if value in ("", [""]):
-                if key not in table and key not in group_type(section or None).model_fields:
+                if key not in table and key not in known:
                     raise InputError(f"there is no setting {name!r}")
                 table.pop(key, None)
                 continue

@@ -12,7 +12,7 @@ from wikityper.pipeline.workspace import MANIFEST, Workspace
 
 def status(workspace: Workspace) -> dict[str, Any]:
     corpus = open_corpus(workspace.require().corpus)
-    sources = {name: wiki.snapshot.sources for name, wiki in corpus.items()}
+    sources = {name: wiki.snapshot.version for name, wiki in corpus.items()}
     features = {}
     for file in sorted(workspace.keys.glob("*.json")):
         branch = read_json(file)

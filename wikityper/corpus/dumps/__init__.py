@@ -23,6 +23,7 @@ _COMPANION = re.compile(
     r"|\.(md5|sha1|sha256)$"
 )
 _SHARD = re.compile(r"_(?:content|general)-\d{8}-(\d{5})\.json")
+_XML_PART = re.compile(r"[a-z](\d{1,3})\.xml-p\d+p(\d+)")
 
 
 class Chunk(NamedTuple):
@@ -36,8 +37,17 @@ def find_dumps(files: Sequence[Path]) -> list[Dump]:
     return [_reader(file).identify(file) for file in files if not _COMPANION.search(file.name)]
 
 
-def missing_parts(parts: Sequence[Dump]) -> str | None:
-    """Why the files of one wiki and date are not the whole snapshot, as far as that shows."""
+def missing_parts(parts: Sequence[Dump], last_page: int = 0) -> str | None:
+    """Why the files of one wiki and date are not the whole snapshot, as far as that shows.
+
+    `last_page` is the highest page id of an earlier snapshot.
+    """
+    numbered = [match for part in parts if (match := _XML_PART.search(part.path.name))]
+    numbers = {int(match[1]) for match in numbered}
+    if gaps := set(range(1, max(numbers, default=0))) - numbers:
+        return f"part {min(gaps)} is missing"
+    if (end := max((int(match[2]) for match in numbered), default=last_page)) < last_page:
+        return f"the parts end at page {end}, but the wiki already has page {last_page}"
     shards = {int(shard[1]) for part in parts if (shard := _SHARD.search(part.path.name))}
     if gaps := set(range(max(shards, default=0))) - shards:
         return f"shard {min(gaps):05} is missing"
