@@ -44,6 +44,10 @@ def wikityper(*arguments: object) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def job_of(root: Path) -> Job:
+    return Job(Workspace(root), Options(Workspace(root)).config())
+
+
 def options_of(name: str, data: Path) -> list[object]:
     pairs = ((option, path) for option, paths in DATASETS[name].items() for path in paths.split())
     return [word for option, path in pairs for word in (f"--{option}", data / path)]
@@ -56,7 +60,7 @@ class Pages:
     workspace: Workspace
 
     def __post_init__(self) -> None:
-        self.job = Job(self.workspace, Options(self.workspace).config())
+        self.job = job_of(self.workspace.root)
         labels = self.job.labels()
         part, gold = labels.column("part"), labels.column("test")
         self.used = (part != Part.NONE) | (gold != UNLABELLED)

@@ -17,9 +17,8 @@ from sklearn.svm import LinearSVC
 from benchmarks.datasets import Pages
 from benchmarks.metrics import micro_f1
 from wikityper.extractors.text import Text, TextSettings
-from wikityper.pipeline.branch import Branch, fetch_all
+from wikityper.pipeline.branch import Branch
 from wikityper.store.feature_set import FeatureSet
-from wikityper.store.features import Features
 
 OPENING = 300
 MINILM_TOKENS = 128  # the length it was trained for
@@ -95,14 +94,15 @@ def fast_text(pages: Pages) -> np.ndarray:
                 for row in np.random.default_rng(0).permutation(known)
             )
             (path := Path(folder) / "train.txt").write_text("".join(examples))
-            model = fasttext.train_supervised(str(path), lr=1, epoch=epochs, thread=1, verbose=0)
+            # With few threads, fastText 0.9.3 stops at a NaN.
+            model = fasttext.train_supervised(str(path), lr=1, epoch=epochs, thread=12, verbose=0)
         scores = np.zeros((len(wanted), len(pages.taxonomy)))
         found = model.predict([lines[row][:characters] for row in wanted], k=5)
         for row, labels, chances in zip(scores, *found, strict=True):
             row[[int(label.removeprefix("__label__")) for label in labels]] = chances
         return scores
 
-    return _tuned(pages, score, [(OPENING, 25), (OPENING, 100), (2000, 25), (2000, 100)])
+    return _tuned(pages, score, [(OPENING, 25), (OPENING, 75), (2000, 75)])
 
 
 def tfidf_svm(pages: Pages) -> np.ndarray:
@@ -122,7 +122,7 @@ def combined_svm(pages: Pages) -> np.ndarray:
     if "graph" in pages.job.config.extractors:
         branch = Branch.load(pages.workspace, "graph")
         store, keys = FeatureSet(branch.folder(pages.workspace)), branch.all_keys(pages.workspace)
-        dense.append(Features.concatenate(list(fetch_all(store, keys[pages.used]))).values)
+        dense.append(store.features(keys[pages.used]).values)
     blocks = [sparse.csr_matrix(normalize(values.astype(float))) for values in dense]
     features = sparse.hstack([_ngrams(pages), links, *blocks], "csr")
     return _tuned(pages, _linear(pages, features, _svm), (0.3, 1))

@@ -10,19 +10,16 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from benchmarks.datasets import COMMAND, options_of, wikityper
+from benchmarks.datasets import COMMAND, job_of, options_of, wikityper
 from tests.tiny import write_encoder
 from tests.wikis import write_dump
 from wikityper.corpus.article import Article
 from wikityper.corpus.labels import UNLABELLED
-from wikityper.pipeline.job import Job
-from wikityper.pipeline.options import Options
-from wikityper.pipeline.workspace import Workspace
 
 
 def labelled_articles(data: Path, root: Path) -> list[tuple[Article, list[str]]]:
     wikityper("ingest", root, *options_of("ene", data))
-    job = Job(Workspace(root), Options(Workspace(root)).config())
+    job = job_of(root)
     labels, nodes = job.labels(), job.taxonomy().nodes
     wikis, fields = job.corpus().values(), ("title", "text", "links")
     articles = (page for wiki in wikis for batch in wiki.articles(fields, 4096) for page in batch)

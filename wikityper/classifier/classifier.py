@@ -95,14 +95,19 @@ class Classifier:
         """Shaped (pages, members, types)."""
         return torch.stack([member(batch) for member in self.members], 1)
 
+    def logits_of(self, pages: Dataset) -> Tensor:
+        logits = torch.cat([self.logits(part.features(self.names)) for part in pages.parts()])
+        pool = self.rule.settings.pool_entities
+        return pooled(logits, pages.entities[pages.rows]) if pool else logits
+
+    def report(self, pages: Dataset) -> dict[str, Any]:
+        given = [choice.types for choice in self.rule.choices(self.logits_of(pages))]
+        return report(list(zip(pages.labels(), given, strict=True)), self.taxonomy)
+
     def validate(self, pages: Dataset) -> dict[str, Any]:
         """Tune the rule on these pages, and report its score there."""
-        logits = torch.cat([self.logits(part.features(self.names)) for part in pages.parts()])
-        if self.rule.settings.pool_entities:
-            logits = pooled(logits, pages.entities[pages.rows])
-        self.rule.tune(logits, pages.targets(self.types))
-        given = [choice.types for choice in self.rule.choices(logits)]
-        return report(list(zip(pages.labels(), given, strict=True)), self.taxonomy)
+        self.rule.tune(self.logits_of(pages), pages.targets(self.types))
+        return self.report(pages)
 
     def save(self, folder: Path) -> None:
         description = {

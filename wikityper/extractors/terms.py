@@ -17,7 +17,13 @@ _BUCKETS = (1 << 31 - GROUP_BITS - REPEAT_BITS) - 1
 
 _SPACE, _LETTER, _ALONE = range(3)
 # Thai to Myanmar, Khmer, kana and Han put no spaces between words, so each character is a token.
-_UNSPACED = ((0x0E00, 0x10A0), (0x1780, 0x1800), (0x3040, 0x3100), (0x3400, 0xA000))
+UNSPACED = (
+    (0xE00, 0x10A0),
+    (0x1780, 0x1800),
+    (0x3040, 0x3100),
+    (0x3400, 0xA000),
+    (0x20000, 0x40000),
+)
 _PLANE = 0x10000
 
 
@@ -98,6 +104,6 @@ def _kinds() -> np.ndarray:
     kind_of = {"L": _LETTER, "M": _LETTER, "N": _LETTER, "P": _ALONE, "S": _ALONE}
     kinds = [kind_of.get(unicodedata.category(chr(point))[0], _SPACE) for point in range(_PLANE)]
     table = np.array([*kinds, _ALONE], np.uint8)
-    for start, end in _UNSPACED:
+    for start, end in UNSPACED:
         table[start:end] = _ALONE
     return table

@@ -1,6 +1,5 @@
 """A batch of vectors, as extractors make it and the classifier reads it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,13 +39,6 @@ class Features:
         return cls(np.zeros((count, width), np.float16), np.zeros(count, bool))
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Features"]) -> "Features":
-        return cls(
-            np.concatenate([part.values for part in parts]),
-            np.concatenate([part.present for part in parts]),
-        )
-
-    @classmethod
     def from_arrow(cls, table: pa.Table) -> "Features":
         vectors = table["vector"].combine_chunks()
         flat, present = vectors.flatten().to_numpy(), table["present"].to_numpy()
@@ -83,6 +75,3 @@ class Features:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
         return Features(self.values[rows], self.present[rows])
-
-    def __setitem__(self, rows: np.ndarray | slice, other: "Features") -> None:
-        self.values[rows], self.present[rows] = other.values, other.present

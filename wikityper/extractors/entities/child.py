@@ -19,9 +19,9 @@ from wikityper.extractors.entities.job import Job
 from wikityper.extractors.entities.pages import Pages
 from wikityper.extractors.entities.published import entity_vectors
 from wikityper.extractors.entities.table import write_table
+from wikityper.extractors.terms import UNSPACED
 
-# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han have no spaces: each character is a word.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+_UNSPACED = "".join(f"{chr(start)}-{chr(end - 1)}" for start, end in UNSPACED)
 # Words are what lies between punctuation, since \w would break them at every vowel mark.
 _PUNCTUATION = r"!-/:-@\[-`{-~«»¡¿،؛؟।\u2000-\u200b\u2010-\u206f\u3000-\u303f\uff01-\uff0f：；？"
 TOKENIZER = RegexpTokenizer(rf"[{_UNSPACED}]|[^\s{_UNSPACED}{_PUNCTUATION}]+")
