@@ -113,6 +113,7 @@ def test_pages_get_several_labels_and_inner_nodes(tmp_path):
     classifier, pages = train({"terms": terms}, [labels[kind] for kind in KINDS])
     assert accuracy(classifier, pages) == 1
     assert min(min(choice.scores) for choice in choices(classifier, pages)) > 0.9
+    assert accuracy(classifier, pages.hiding(["terms"])) < 0.4
     classifier.save(tmp_path)
     assert accuracy(Classifier.load(tmp_path), pages) == 1
 

@@ -41,10 +41,14 @@ class Rows:
     def take(self, rows: np.ndarray) -> Features:
         records = [self._spool[row] for row in rows.tolist()]
         flat = np.frombuffer(bytearray().join(records), np.int32 if self.terms else np.float16)
+        present = self.present[rows]
         if self.terms:
             counts = np.array([len(record) // flat.itemsize for record in records])
-            return Features.ragged(flat, counts, self.present[rows])
-        return Features(flat.reshape(len(rows), self.width), self.present[rows])
+            features = Features.ragged(flat, counts, present)
+        else:
+            features = Features(flat.reshape(len(rows), self.width), present)
+        features.values[~present] = 0
+        return features
 
 
 @dataclass(frozen=True)
