@@ -8,13 +8,13 @@ from wikityper.common.settings import Settings
 
 
 class TrainSettings(Settings):
-    validation_share: float = Field(0.1, ge=0, le=0.5)
+    validation_share: float = Field(default=0.1, ge=0, le=0.5)
     max_per_type: PositiveInt = 20_000
     fusion: Literal["paths", "concatenate"] = "paths"
     hidden: PositiveInt = 512
     activation: Literal["gelu", "tanh"] = "gelu"
     output: Literal["softmax", "sigmoid"] = "softmax"
-    aspect_dropout: float = Field(0.15, ge=0, lt=1)
+    aspect_dropout: float = Field(default=0.15, ge=0, lt=1)
     max_terms: PositiveInt = 250_000
     max_epochs: PositiveInt = 30
     members: PositiveInt = 1
@@ -23,10 +23,10 @@ class TrainSettings(Settings):
 
 class DecideSettings(Settings):
     rule: Literal["tuned", "pairs", "half", "concept", "union"] = "tuned"
-    precision: float = Field(0, ge=0, le=100)
-    favour_rare: float = Field(0.25, ge=0, le=1)
-    unfamiliar: float = Field(0.01, ge=0, le=0.5)
-    sure: float = Field(0.9, gt=0.5, le=1)
+    precision: float = Field(default=0, ge=0, le=100)
+    favour_rare: float = Field(default=0.25, ge=0, le=1)
+    unfamiliar: float = Field(default=0.01, ge=0, le=0.5)
+    sure: float = Field(default=0.9, gt=0.5, le=1)
     pool_entities: bool = True
 
     @field_validator("precision", mode="wrap")

@@ -31,7 +31,7 @@ def screenshot_of(job: Job, title: str, wiki_name: str | None) -> Image.Image:
     ((name, chosen),) = found.items()
     (article,) = next(corpus[name].articles(Screenshot.fields, 1, chosen))
     values = dict(job.config.extractors[Screenshot.name]) | {"width": PAGE_WIDTH}
-    with closing(Screenshot(ScreenshotSettings(**values), job.runtime())) as extractor:
+    with closing(Screenshot(ScreenshotSettings.model_validate(values), job.runtime())) as extractor:
         page = extractor.read(article, job.media(corpus))
         image = extractor.render([page])[0] if page else None
     if image is None:
