@@ -106,7 +106,8 @@ def test_noise_is_read_or_refused(tmp_path_factory, start, noise):
         ("enwikivoyage.tsv", "enwikivoyage"),
         ("de.tsv", "dewiki"),
         ("test-my_schools.tsv", "My_Schools"),
-        *((name, None) for name in ["fr.tsv", "train.tsv", "my_labels.csv", "wiki_labels.csv"]),
+        ("fr.tsv", "frwiki"),
+        *((name, None) for name in ["dev.tsv", "train.tsv", "my_labels.csv", "wiki_labels.csv"]),
         ("enwiki_to_dewiki.tsv", None),
     ],
 )

@@ -182,12 +182,19 @@ def test_text_and_regions_share_the_encoders_positions(models, tmp_path, family)
     assert visual.encode([page]).present.tolist() == [True]
 
 
-def test_encoder_without_positions_is_refused(models, tmp_path):
-    from transformers import T5Config, T5Model
+@pytest.mark.parametrize(
+    ("family", "sizes", "cause"),
+    [
+        ("t5", {"d_ff": 4, "num_layers": 1}, "has a decoder"),
+        ("xlnet", {"d_inner": 4, "n_layer": 1, "n_head": 1}, "not built like BERT"),
+    ],
+)
+def test_a_model_of_another_build_is_refused(models, tmp_path, family, sizes, cause):
+    from transformers import AutoConfig, AutoModel
 
     model = shutil.copytree(models["model"], tmp_path / "model")
-    T5Model(T5Config(d_model=4, d_ff=4, num_layers=1)).save_pretrained(model)
-    with pytest.raises(InputError, match="not built like BERT"):
+    AutoModel.from_config(AutoConfig.for_model(family, d_model=4, **sizes)).save_pretrained(model)
+    with pytest.raises(InputError, match=cause):
         fit(models | {"model": str(model)}, tmp_path, *pages(1, seed=0))
 
 
