@@ -51,11 +51,16 @@ def load_ene(version: int) -> Taxonomy:
 
 def read_descriptions(path: Path) -> dict[str, str]:
     """By id, from a taxonomy's file."""
+    return {id_: text for _, id_, text in read_column(path, "description", "definition")}
+
+
+def read_column(path: Path, *names: str) -> Iterator[tuple[int, str, str]]:
+    """The line, type id and text of each filled cell in an optional column of a taxonomy's file."""
     if is_json(path):
-        return {}
+        return
     table = _table(path)
-    id_, text = table.column(*_ID, *_NAME), table.column("description", "definition")
-    return {row[id_]: row[text] for _, row in table if row[text]}
+    id_, text = table.column(*_ID, *_NAME), table.column(*names)
+    yield from ((line, row[id_], row[text]) for line, row in table if row[text])
 
 
 def _table(path: Path) -> Table:
