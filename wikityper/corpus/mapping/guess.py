@@ -1,12 +1,15 @@
-"""Shares guessed from the types' names and descriptions."""
+"""Sharing each ENE leaf out among the types whose names and descriptions claim it."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from wikityper.corpus.mapping.claims import find_claims
+from wikityper.corpus.mapping.cover import SURE
 from wikityper.corpus.mapping.ene import leaves_under
 from wikityper.corpus.taxonomy import Taxonomy
-from wikityper.corpus.taxonomy_files import load_ene
+
+_SMALLEST = 0.08  # of the strongest claim; weaker ones get nothing
 
 
 def guess_shares(
@@ -15,8 +18,44 @@ def guess_shares(
     open_types: list[int],
     embed: Callable[[Sequence[str]], np.ndarray],
 ) -> np.ndarray:
-    shares = np.zeros((len(load_ene(8)), len(taxonomy)), np.float32)
-    for type_ in open_types:
-        for node in load_ene(8).matches(taxonomy.nodes[type_].name):
-            shares[leaves_under()[node], type_] = 1
-    return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
+    """(ENE node, type). Only `open_types` get shares."""
+    claims = find_claims(taxonomy, descriptions, embed)
+    is_open = np.isin(np.arange(len(taxonomy)), open_types)[:, None]
+    whole = claims.whole * is_open
+    # A sure claim beats a doubtful one, and of sure ones the narrowest wins.
+    weights = _hand_down(taxonomy, (whole.astype(np.float64) ** 4 / np.sqrt(claims.breadth)) ** 6)
+    weights *= weights >= _SMALLEST * weights.max(axis=0)
+    # A fairly sure claim is as good as certain, and a faint one as good as none.
+    total = np.interp(whole.max(axis=0), (0.3, SURE), (0, 1))
+    rest = _hand_down(taxonomy, claims.rest * is_open)
+    shares = _with_parts(_scaled(weights, total) + _scaled(rest, 1 - total), claims.part * is_open)
+    return (shares * leaves_under().any(axis=0)).T.astype(np.float32)
+
+
+def _hand_down(taxonomy: Taxonomy, weights: np.ndarray) -> np.ndarray:
+    """Drop a type's claim where one of its descendants has nearly as strong a one."""
+    below, kept = np.zeros_like(weights), weights.copy()
+    for type_, parent in reversed(list(enumerate(taxonomy.parents))):
+        kept[type_, below[type_] >= weights[type_] / 2] = 0
+        if parent is not None:
+            below[parent] = np.max([below[parent], below[type_], weights[type_]], axis=0)
+    return kept
+
+
+def _with_parts(shares: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Make room for types that are only a part of a leaf, as Actor is of Person."""
+    parts = parts * (shares < 0.5)
+    claimed, largest, covered = parts.sum(axis=0), parts.max(axis=0), shares.sum(axis=0)
+    # The type of the whole stays ahead, unless one part is most of the leaf.
+    left = np.maximum(1 - claimed, np.where(largest < 0.5, 1.5 * largest, 0))
+    beside_whole = claimed / (claimed + left)
+    # With no such type, the more parts there are, the likelier they are meant to be all.
+    alone = np.minimum(1, claimed * (parts > 0).sum(axis=0))
+    taken = covered * beside_whole + (1 - covered) * alone
+    return shares * (1 - beside_whole) + _scaled(parts, taken)
+
+
+def _scaled(weights: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Columns that sum to `totals`, or stay zero."""
+    sums = weights.sum(axis=0)
+    return weights / np.where(sums > 0, sums, 1) * totals
