@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wikityper.corpus.mapping.ene import leaves_under
+from wikityper.corpus.mapping.ene import is_leaf
 from wikityper.corpus.mapping.guess import guess_shares
 from wikityper.corpus.mapping.stated import column_shares, read_statements, v9_shares
 from wikityper.corpus.mapping.wording import readable_names
@@ -28,15 +28,14 @@ def map_ene(
     taxonomy: Taxonomy, file: Path, embed: Callable[[Sequence[str]], np.ndarray]
 ) -> Mapping:
     """`embed` gives unit sentence vectors, and is only called for words that the lexicon lacks."""
-    is_leaf = leaves_under().any(axis=0)
     if taxonomy.ene_version:
-        shares = np.diag(is_leaf).astype(np.float32) if taxonomy.ene_version == 8 else v9_shares()
-        return Mapping(shares, is_leaf)
+        shares = np.diag(is_leaf()).astype(np.float32) if taxonomy.ene_version == 8 else v9_shares()
+        return Mapping(shares, is_leaf())
     statements = read_statements(taxonomy, file)
     shares = column_shares(statements, len(taxonomy))
-    stated = shares.any(axis=1)
+    stated = shares.sum(axis=1) > 0
     open_types = [type_ for type_ in range(len(taxonomy)) if type_ not in statements]
-    if open_types and (is_leaf & ~stated).any():
+    if open_types and (is_leaf() & ~stated).any():
         guessed = guess_shares(taxonomy, _descriptions(taxonomy, file), open_types, embed)
         shares[~stated] = guessed[~stated]
     return Mapping(shares, stated)

@@ -61,7 +61,8 @@ def _context(items: list[Item]) -> np.ndarray:
     exact = [exact_matches(text) for text, excluded in items if not excluded]
     senses = [found[0].sense for found in exact if len(found) == 1]
     leaves = np.flatnonzero((confidence[senses] >= _LIKELY).any(axis=0))
-    return leaves_under()[[ene.lineages[leaf][:2][-1] for leaf in leaves]].any(axis=0)
+    branches = list({ene.lineages[leaf][:2][-1] for leaf in leaves})
+    return leaves_under()[branches].sum(axis=0) > 0
 
 
 def _choose(candidates: list[Match], context: np.ndarray) -> Match:
@@ -76,26 +77,34 @@ def _choose(candidates: list[Match], context: np.ndarray) -> Match:
 
 def _claims(name: list[Item], items: list[Item], chosen: dict[str, Match], is_open: bool) -> Claims:
     named, described = ([chosen[text] for text, out in side if not out] for side in (name, items))
-    by_name = cover_of(named)
-    if all(match.confidence >= SURE for match in named):
-        described = [match for match in described if not _is_genus(match, by_name)]
-    if len(items) == 1 and by_name.whole.max() == 1 and by_name.whole.sum() < 2:
-        # "Film: a story told in pictures" explains a plain name, and claims no stories.
-        described = [match for match in described if match.confidence >= _PLAIN]
-    listed = [match for match in described if match.confidence >= _PLAIN]
-    cover = united(cover_of(described), _as_trusted(by_name, listed, is_open))
-    whole, breadth, part = cover
-    if listed:
-        whole, breadth, part = widened(cover, _LIKELY if is_open or len(items) > 3 else _UNLIKELY)
+    whole, breadth, part = _cover(named, described, is_open)
     qualified = cover_of([match for match in named + described if match.qualified])
-    part = np.maximum(part, _QUALIFIED_PART * ((qualified.whole >= SURE) & (whole < 1)))
-
+    part = np.maximum(part, _QUALIFIED_PART * ((qualified.whole >= SURE) & (whole >= SURE)))
+    part *= whole < 1
     # A later "others" only ends a list.
     firsts = (named if len(named) == 1 else []) + described[:1]
     is_rest = any(match.sense == REST and match.confidence >= _LIKELY for match in firsts)
     out = cover_of([chosen[text] for text, excluded in name + items if excluded])
+    # "Birds, but no other animals" keeps its birds.
     kept = ~((out.whole >= SURE) & (out.breadth < breadth))
     return Claims(whole * kept, breadth, part * kept, is_rest * kept)
+
+
+def _cover(named: list[Match], described: list[Match], is_open: bool) -> Cover:
+    """A name and its description together, each read in the light of the other."""
+    by_name, several = cover_of(named), len(described) > 3
+    trust = min((match.confidence for match in named), default=0)
+    if len(described) == 1 and by_name.whole.max() == 1 and by_name.whole.sum() < 2:
+        # "Film: a story told in pictures" explains a plain name, and claims no stories.
+        described = [match for match in described if match.confidence >= _PLAIN]
+    described = [
+        match
+        for match in described
+        if trust < (SURE if match.qualified else _PLAIN) or not _is_genus(match, by_name)
+    ]
+    listed = [match for match in described if match.confidence >= np.clip(trust, SURE, _PLAIN)]
+    cover = united(cover_of(described), _as_trusted(by_name, listed, is_open))
+    return widened(cover, _LIKELY if is_open or several else _UNLIKELY) if listed else cover
 
 
 def _is_genus(match: Match, name: Cover) -> bool:

@@ -19,6 +19,10 @@ def leaves_under() -> np.ndarray:
     return under
 
 
+def is_leaf() -> np.ndarray:
+    return leaves_under().diagonal().copy()
+
+
 def shipped_rows(name: str) -> Iterator[list[str]]:
     lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
     return (line.split("\t") for line in lines if line and not line.startswith("#"))

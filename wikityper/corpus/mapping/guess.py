@@ -6,7 +6,7 @@ import numpy as np
 
 from wikityper.corpus.mapping.claims import find_claims
 from wikityper.corpus.mapping.cover import SURE
-from wikityper.corpus.mapping.ene import leaves_under
+from wikityper.corpus.mapping.ene import is_leaf
 from wikityper.corpus.taxonomy import Taxonomy
 
 _SMALLEST = 0.08  # of the strongest claim; weaker ones get nothing
@@ -20,16 +20,16 @@ def guess_shares(
 ) -> np.ndarray:
     """(ENE node, type). Only `open_types` get shares."""
     claims = find_claims(taxonomy, descriptions, embed)
-    is_open = np.isin(np.arange(len(taxonomy)), open_types)[:, None]
+    is_open = np.isin(np.arange(len(taxonomy)), open_types)[:, None].astype(np.float64)
     whole = claims.whole * is_open
     # A sure claim beats a doubtful one, and of sure ones the narrowest wins.
-    weights = _hand_down(taxonomy, (whole.astype(np.float64) ** 4 / np.sqrt(claims.breadth)) ** 6)
+    weights = _hand_down(taxonomy, (whole**4 / np.sqrt(claims.breadth)) ** 6)
     weights *= weights >= _SMALLEST * weights.max(axis=0)
     # A fairly sure claim is as good as certain, and a faint one as good as none.
     total = np.interp(whole.max(axis=0), (0.3, SURE), (0, 1))
     rest = _hand_down(taxonomy, claims.rest * is_open)
     shares = _with_parts(_scaled(weights, total) + _scaled(rest, 1 - total), claims.part * is_open)
-    return (shares * leaves_under().any(axis=0)).T.astype(np.float32)
+    return (shares * is_leaf()).T.astype(np.float32)
 
 
 def _hand_down(taxonomy: Taxonomy, weights: np.ndarray) -> np.ndarray:

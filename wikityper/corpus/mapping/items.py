@@ -13,8 +13,9 @@ _LONGEST_PHRASE = 4  # words, of those that can be a head
 
 _CLAUSE = re.compile(r"[;:()\[\]\n。；：（）—–]|\.(?:\s|$)| - ")
 _CATCH_ALL = re.compile(
-    r"(?:(?:any|every)thing|(?:article|page|thing|topic|entitie|item|subject)s?|any|all|that|which"
-    r"|what(?:ever)?|use|used|for|when|if|it|do|does|is|are|fits?|belongs?|in|to|\W)*"
+    r"(?:(?:(?:any|every)thing|(?:article|page|thing|topic|entitie|item|subject)s?|any|all|that"
+    r"|which|what(?:ever)?|used?|for|when|if|it|do|does|is|are|fits?|belongs?|in|to)"
+    r"(?:\b|(?=n't))|\W)*+"
     r"(?:(?:not|n't) (?:fit|belong|covered|listed|match|fall)|no other|none of|nowhere|else\b)"
     r".*?(?=,| except| but | such as|$)"
 )
@@ -23,6 +24,7 @@ _EXCLUSION = re.compile(
     r"|exclud(?:ing|es?)|other than|rather than|apart from|never|no|außer|nicht|ohne|sauf"
     r"|mais pas|excepto|salvo|tranne|exceto|кроме|но не)\b(?!-)"
 )
+_EXCLUDED_LAST = re.compile(r"(.*) (?:is|are) (?:excluded|not included)\s*$")
 _EXAMPLES = re.compile(
     r"\b(?:such as|for example|for instance|including|includes?|like|especially|whether|also"
     r"|as well as|wie|etwa|comme|tels? que|como|например|включая)\b|例如"
@@ -34,17 +36,21 @@ _LEAD = re.compile(
     r"|specific|particular|named|notable|famous|real|actual|single|individual|include"
     r"|(?:article|page|entry|entrie|anything|everything)s? (?:about|on|for|describing|related to)"
     r"|(?:kind|type|sort|name|form|model|make|variety|piece|class|example|title)s? of"
-    r"|eine?|der|die|das|andere[rs]?|une?|les?|la|des|autres?|una|el|los|las|otr[oa]s?|uma?)(?: |$))"
+    r"|eine?|der|die|das|andere[rs]?|une?|les?|la|des|autres?|una|el|los|las|otr[oa]s?"
+    r"|uma?)(?: |$))"
 )
 # What follows these words describes the kind before them, and is no kind itself.
 _RELATIVE = re.compile(
-    r" (?:who|whose|that|which|where|when|for|by|about|with|from|used|they|you) "
+    r" (?:who|whose|that|which|where|when|for|by|about|with|from|used"
+    r"|without|behind|beyond|they|you) "
 )
 _PREPOSITIONS = ("of", "in", "on", "at", "to", "as", "between", "within", "under", "near")
 _AFTER_HEAD = re.compile(
     "|".join([*_PREPOSITIONS, r"[a-z]{3,}(?:ed|ing)|known|told|made|built|held|written|found|sold"])
 )
-_QUALIFIER = re.compile(r" (?:in|on|at|to|under|between|of an?) (?!.* (?:or|and) (?:an?|other) )")
+_QUALIFIER = re.compile(
+    r" (?:in|on|at|to|under|between|of any?|of a) (?!.* (?:or|and) (?:an?|other) )"
+)
 _OPEN_ENDED = re.compile(
     r"\b(?:etc|e\.g|so on|others?|similar|more|any\w*|all|ander\w*|autres?)\b|…"
 )
@@ -84,6 +90,8 @@ def _items(definition: str) -> Iterator[Item]:
     for clause in _CLAUSE.split(text):
         if catch_all := _CATCH_ALL.match(clause):
             clause = "other" + clause[catch_all.end() :]
+        if excluded := _EXCLUDED_LAST.match(clause):
+            clause = f"not {excluded[1]}"
         for position, side in enumerate(_EXCLUSION.split(clause, maxsplit=1)):
             for listing in _EXAMPLES.split(side):
                 yield from (Item(kind, position > 0) for kind in _kinds(listing))

@@ -48,10 +48,10 @@ def find_matches(
     for start in range(0, len(unknown), _BATCH):
         batch = unknown[start : start + _BATCH]
         for text, cosines in zip(batch, embed(batch) @ vectors.T, strict=True):
-            head = position.get(key(heads[text]))
+            phrase = position.get(key(heads[text]))
             if not matches[text]:
                 matches[text] = _nearest(cosines)
-            elif head is not None and cosines.max() > cosines[head] + _HEAD_MARGIN:
+            elif phrase is not None and cosines.max() > cosines[phrase] + _HEAD_MARGIN:
                 matches[text] = _narrowed(matches[text], _nearest(cosines))
     return matches
 

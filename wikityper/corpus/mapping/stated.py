@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wikityper.corpus.mapping.ene import leaves_under, shipped_rows
+from wikityper.corpus.mapping.ene import is_leaf, leaves_under, shipped_rows
 from wikityper.corpus.tables import is_blank
 from wikityper.corpus.taxonomy import Taxonomy, UnknownTypeError
 from wikityper.corpus.taxonomy_files import load_ene, read_column
@@ -16,7 +16,7 @@ def v9_shares() -> np.ndarray:
     old, new = load_ene(8), load_ene(9)
     changed = dict(shipped_rows("ene_v9_successors.tsv"))
     shares = np.zeros((len(old), len(new)), np.float32)
-    for leaf in np.flatnonzero(leaves_under().any(axis=0)):
+    for leaf in np.flatnonzero(is_leaf()):
         name = old.nodes[leaf].name
         for successor in changed.get(name, name).split():
             new_name, _, share = successor.partition(":")
