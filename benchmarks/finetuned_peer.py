@@ -13,34 +13,32 @@ from benchmarks.datasets import Pages
 from wikityper.extractors.encoder import DEFAULT_MODEL
 from wikityper.extractors.runtime import Runtime
 
-MAX_TOKENS = 64
-EPOCHS = 3
 MIN_STEPS = 800
 BATCH_SIZE = 32
 LEARNING_RATE, HEAD_LEARNING_RATE = 1e-4, 1e-3
 
 
-def finetuned(pages: Pages) -> np.ndarray:
+def finetuned(pages: Pages, layers: int = 12, max_tokens: int = 64, epochs: int = 3) -> np.ndarray:
     """Nothing is selected, so it trains on the validation pages too."""
     torch.manual_seed(0)
     runtime = Runtime.choose()
     tokenizer = AutoTokenizer.from_pretrained(DEFAULT_MODEL)
     model = AutoModelForSequenceClassification.from_pretrained(
-        DEFAULT_MODEL, num_labels=len(pages.taxonomy)
+        DEFAULT_MODEL, num_labels=len(pages.taxonomy), num_hidden_layers=layers
     ).to(runtime.device)
     # A fixed vocabulary keeps the languages without labels in line with the others.
     model.get_input_embeddings().requires_grad_(False)
 
     def logits(rows: np.ndarray) -> torch.Tensor:
-        texts = [pages.texts[row][: 10 * MAX_TOKENS] for row in rows]
+        texts = [pages.texts[row][: 10 * max_tokens] for row in rows]
         batch = tokenizer(
-            texts, truncation=True, max_length=MAX_TOKENS, padding=True, return_tensors="pt"
+            texts, truncation=True, max_length=max_tokens, padding=True, return_tensors="pt"
         )
         with runtime.autocast():
             return model(**batch.to(runtime.device)).logits.float()
 
     known, random = pages.known, np.random.default_rng(0)
-    count = max(EPOCHS * len(known), MIN_STEPS * BATCH_SIZE)
+    count = max(epochs * len(known), MIN_STEPS * BATCH_SIZE)
     order = np.concatenate([random.permutation(known) for _ in range(count // len(known) + 1)])
     batches = np.array_split(order[:count], count // BATCH_SIZE)
     groups = [

@@ -34,6 +34,13 @@ def tiny_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory, tiny_encoder):
+    from tests.tiny import write_base
+
+    return str(write_base(tmp_path_factory.mktemp("base"), tiny_encoder))
+
+
+@pytest.fixture(scope="session")
 def prefect_api():
     """One real Prefect server for all tests, used as if PREFECT_API_URL named it."""
     from wikityper.flows.session import Session
@@ -58,7 +65,7 @@ def wikityper(prefect_api, capfd):
 
 
 @pytest.fixture
-def inputs(tmp_path, tiny_encoder):
+def inputs(tmp_path, tiny_encoder, tiny_base):
     """The options of a run on 300 pages: 150 with training labels and 50 with test labels."""
     wikis.write_dump(tmp_path / "dumps", map(wikis.page, range(1, 301)))
     (tmp_path / "taxonomy.tsv").write_text(wikis.TAXONOMY)
@@ -67,5 +74,6 @@ def inputs(tmp_path, tiny_encoder):
         *("--labels", wikis.write_labels(tmp_path / "train.tsv", range(1, 151))),
         *("--test-labels", wikis.write_labels(tmp_path / "test.tsv", range(151, 201))),
         *("--taxonomy", tmp_path / "taxonomy.tsv"),
+        *("--set", f"base.model={tiny_base}"),
         *("--set", f"text.model={tiny_encoder}"),
     ]

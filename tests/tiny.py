@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from wikityper.corpus.article import to_batch
+from tests.wikis import ENE_TYPES, text_of
+from wikityper.corpus.article import Article, to_batch
 from wikityper.corpus.media import Media
 from wikityper.corpus.taxonomy import Node, Taxonomy
+from wikityper.corpus.taxonomy_files import load_ene
 from wikityper.extractors.base import Examples
 from wikityper.extractors.runtime import Runtime, seeded
 
@@ -56,6 +58,26 @@ def write_encoder(folder, texts=()):
     with seeded(0):
         XLMRobertaModel(config).save_pretrained(folder)
     return folder
+
+
+def write_base(folder, encoder):
+    """A base model, really taught, that knows the kinds of page in `tests.wikis`."""
+    from teaching.lessons import Lesson
+    from teaching.teach import teach
+    from wikityper.extractors.basemodel.excerpt import excerpt_of
+    from wikityper.extractors.basemodel.weights import Description
+
+    lessons = []
+    for number in range(10_000, 10_900):
+        kind = list(ENE_TYPES)[number % len(ENE_TYPES)]
+        # A few wrong labels, or its scores would be too sure to tell anything.
+        label = ENE_TYPES[kind if number % 31 else "bird"]
+        article = Article(title=f"Page {number}", language="en", text=text_of(kind, number))
+        held_out = number >= 10_700
+        lessons.append(Lesson(excerpt_of(article), (load_ene(8).find(label),), held_out))
+    plan = Description(encoder, "", 2, 32, 32, 0, 0, [], ["en", "de"], {})
+    teach(lessons, plan, folder / "states", folder / "model")
+    return folder / "model"
 
 
 @dataclass

@@ -9,6 +9,13 @@ WORDS = {
     "tree": ["leaves", "bark", "roots", "timber", "trunk", "acorn"],
     "river": ["flows", "delta", "banks", "flood", "source", "bridge"],
 }
+MORE_WORDS = {
+    "film": ["directed", "starring", "cinema", "premiere", "scenes", "sequel"],
+    "town": ["mayor", "census", "streets", "suburb", "market", "parish"],
+    "province": ["governor", "capital", "districts", "borders", "assembly", "region"],
+}
+ENE_TYPES = {"bird": "Bird", "tree": "Flora", "river": "River"}
+ENE_TYPES |= {"film": "Movie", "town": "City", "province": "Province"}
 FILLER = ["the", "old", "north", "known", "small", "great", "first", "often", "many", "near"]
 TAXONOMY = "id\tparent\nlife\t\nbird\tlife\ntree\tlife\nplace\t\nriver\tplace\n"
 
@@ -17,11 +24,16 @@ def kind_of(page_id):
     return list(WORDS)[page_id % len(WORDS)]
 
 
-def page(page_id, **fields):
-    chance = random.Random(page_id)
-    words = chance.choices(WORDS[kind_of(page_id)], k=4) + chance.choices(FILLER, k=4)
+def text_of(kind, seed):
+    chance = random.Random(seed)
+    words = chance.choices((WORDS | MORE_WORDS)[kind], k=4) + chance.choices(FILLER, k=4)
     chance.shuffle(words)
-    return {"id": page_id, "title": f"Page {page_id}", "text": " ".join(words)} | fields
+    return " ".join(words)
+
+
+def page(page_id, **fields):
+    text = text_of(kind_of(page_id), page_id)
+    return {"id": page_id, "title": f"Page {page_id}", "text": text} | fields
 
 
 def write_dump(folder, pages, wiki="enwiki", date="20260101"):

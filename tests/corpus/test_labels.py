@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from tests.corpus.dump_files import articles, build, saved
@@ -98,7 +99,7 @@ def test_the_split_is_by_entity_stable_and_capped(corpus_of, tmp_path):
     def parts(codes, cap=1000):
         labels = split(corpus, nothing | {"enwiki": codes}, nothing, sets, 0.25, cap)
         labels.save(tmp_path / "saved")
-        wikis = Labels.load(tmp_path / "saved").wikis
+        wikis = Labels.of(pq.read_table(tmp_path / "saved")).wikis
         assert wikis["dewiki"].part.tolist() == wikis["enwiki"].part.tolist()
         return wikis["enwiki"].part
 

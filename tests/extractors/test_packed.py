@@ -18,14 +18,14 @@ from wikityper.common.errors import InputError
 from wikityper.extractors import encoder, pretrained, text
 from wikityper.extractors.overlap import Crew, torch_pool
 from wikityper.extractors.packed.attention import FlashAttention
-from wikityper.extractors.packed.int8 import calibration_texts
+from wikityper.extractors.packed.int8 import SCHEME, calibration_texts
 from wikityper.extractors.pretrained import DEFAULT_MODEL, revision_of
 from wikityper.extractors.readers import PackedReader, Reader, load_reader
 from wikityper.extractors.runtime import Runtime, seeded
 from wikityper.extractors.text import Text, TextSettings
 
 AUTO = Runtime.choose("cpu")
-needs_int8 = pytest.mark.skipif(not AUTO.int8, reason="this CPU has no VNNI")
+needs_int8 = pytest.mark.skipif(not AUTO.int8, reason="this CPU has no AVX2")
 WORDS = re.split(" ", "a bird that sings by the river <pad> 川 flows to the sea, über leaves")
 INPUTS = [
     (title, f"{title}. {' '.join(np.random.default_rng(n).choice(WORDS, n))}")
@@ -124,7 +124,7 @@ def test_only_measured_frozen_models_get_int8(tiny_encoder, monkeypatch):
     assert identity(able) == plain
     assert np.array_equal(vectors(tiny_encoder, able), vectors(tiny_encoder, CPU))
     monkeypatch.setattr(text, "SOUND_IN_INT8", {tiny_encoder})
-    assert identity(able) == plain | {"quantisation": "int8-1"}
+    assert identity(able) == plain | {"quantisation": SCHEME}
     assert identity(able, finetune=True) == identity(Runtime.choose("cpu", "bf16")) == plain
 
 

@@ -36,6 +36,7 @@ def broken_triples(folder):
     return path
 
 
+NEVER = "--set", "derive.when=never"
 FAULTS = [
     (cut_off, ["enwiki-20260201", "incomplete", "--allow-partial"]),
     (corrupt, ["enwiki-20260201.xml", "line 2"]),
@@ -70,8 +71,7 @@ def test_bad_input_is_named_and_changes_nothing(wikityper, inputs, tmp_path):
 
 def test_a_refused_first_run_leaves_no_workspace(wikityper, inputs, tmp_path):
     wikityper("run", tmp_path / "ws", *inputs[2:], *cut_off(tmp_path), status=2)
-    unlabelled = wikityper("run", tmp_path / "ws", *inputs[:2], *inputs[-2:], status=2)
-    assert "none could be derived" in unlabelled.err
+    unlabelled = wikityper("run", tmp_path / "ws", *inputs[:2], *NEVER, status=2)
     assert "--labels" in unlabelled.err
     assert not (tmp_path / "ws").exists()
 

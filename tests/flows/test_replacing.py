@@ -8,13 +8,12 @@ from wikityper.pipeline.workspace import Workspace
 
 
 def test_only_a_clear_fall_between_like_scores_counts():
-    def scores(f1, pages=2000, **marks):
-        return {"f1": f1, "pages": pages} | marks
+    def scores(f1, pages=2000):
+        return {"f1": f1, "pages": pages}
 
     assert "from 95.0 to 90.0" in fall_in_score(scores(95), scores(90))
     assert fall_in_score(scores(95), scores(94.2)) is None
     assert fall_in_score(scores(95, 50), scores(90, 50)) is None
-    assert fall_in_score(scores(97, derived=True), scores(80)) is None
 
 
 def test_a_model_of_another_taxonomy_is_never_kept_in_use(wikityper, inputs, tmp_path):

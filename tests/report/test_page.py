@@ -2,14 +2,12 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from lxml import html
 from playwright.sync_api import sync_playwright
 
 from tests.report.workspaces import MARKUP, TAXONOMY, Row, typed_workspace
-from wikityper.common.files import write_json
 from wikityper.corpus.corpus import METADATA_KEY
 from wikityper.extractors.screenshot import find_chromium
 from wikityper.report import write_report
@@ -97,21 +95,16 @@ def test_types_can_be_searched_and_sorted_and_the_tree_zoomed(in_chromium):
     in_chromium(check)
 
 
-def test_agreement_with_derived_labels_is_never_called_f1(tmp_path):
-    rows = [Row("Oak", {"bird": 0.9}), Row("Elm", {"tree": 1.0}, source="derived")]
-    workspace = (job := typed_workspace(tmp_path, {"enwiki": rows})).workspace
-    pages = pq.read_table(workspace.predictions / "enwiki.parquet")
-    pq.write_table(pages.append_column("gold", pa.array([["tree"]] * 2)), workspace.held_out)
-    scores = {"f1": 50, "pages": 2, "derived": True}
-    write_json(workspace.model / "model.json", {"validation": scores})
-    for _ in ("with the validation pages", "as in a workspace that did not keep them"):
-        write_report(job, RECORD | {"held_back": scores | {"f1": 12.5}})
-        text = text_of(workspace.root)
-        assert "Agreement with derived labels 50.0" in text
-        assert "agreement of 12.5" in text
-        assert "1 with a label derived by rule" in text
-        assert not any(word in text for word in ("F1", "ccuracy", "Right", " right"))
-        workspace.held_out.unlink(missing_ok=True)
+def test_without_labels_the_page_says_what_the_scores_imply(tmp_path):
+    job = typed_workspace(tmp_path, {"enwiki": [Row("Oak", {"bird": 0.9})]})
+    figures = {"pages": 1, "accuracy": 62.5, "unsure": 0.25}
+    estimate = {"sure": 0.9, "wikis": {"enwiki": figures}, "never_given": [MARKUP, "Place"]}
+    write_report(job, RECORD | {"estimate": figures | estimate | {"notes": ["It reads badly."]}})
+    text = text_of(job.workspace.root)
+    assert "Accuracy that scores imply 62.5 with 25.0% of pages unsure" in text
+    assert "It reads badly." in text
+    assert f"{MARKUP}, Place" in text
+    assert "F1" not in text
 
 
 def test_unread_records_and_changes_are_listed(tmp_path):

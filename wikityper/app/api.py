@@ -20,7 +20,7 @@ from wikityper.corpus.corpus import open_corpus
 from wikityper.corpus.media import Media
 from wikityper.pipeline.documents import Document, Result, result_of
 from wikityper.pipeline.status import status
-from wikityper.pipeline.workspace import MANIFEST, Workspace
+from wikityper.pipeline.workspace import MANIFEST, Workspace, names_base
 
 if TYPE_CHECKING:
     from wikityper.extractors.runtime import Precision
@@ -81,18 +81,20 @@ def _articles(articles: Articles) -> Iterator[Article]:
 
 
 def load(
-    model: StrPath,
+    model: StrPath | None = None,
     *,
     revision: str | None = None,
     device: str = "auto",
     precision: "Precision" = "auto",
     cascade: bool = True,
 ) -> Typer:
-    """From a workspace, a model folder, or a name on Hugging Face (with its `revision`)."""
+    """The base model; or a workspace, a model folder or a name on Hugging Face at a `revision`."""
     from wikityper.extractors.runtime import Runtime
     from wikityper.pipeline.model import Model
     from wikityper.pipeline.model_files import download_model
 
+    if model is None or names_base(Path(model)):
+        return Typer(Model(None, Runtime.choose(device, precision)))
     folder = Path(model).expanduser()
     if not folder.is_dir():
         if not (isinstance(model, str) and _HUB_NAME.fullmatch(model)) or folder.parent.is_dir():

@@ -19,14 +19,13 @@ def of_run(record: dict[str, Any], workspace: Workspace, last: str) -> str:
     ]
     blocks = [table(("stage", "seconds", "computed", "reused", "coverage"), stages)]
     test = record["test"]
-    validation = record["validation"]
-    derived = validation and validation.get("derived")
-    parts = {"derived (agreement, not accuracy)" if derived else "validation": validation}
-    parts["test"] = test
+    parts = {"validation": record["validation"], "test": test}
     if test and len(test["wikis"]) > 1:
         parts |= {f"  {name}": scores for name, scores in test["wikis"].items()}
     if rows := [_scores(name, scores) for name, scores in parts.items() if scores]:
         blocks.append(table(("labels", "pages", "typed", "precision", "recall", "F1"), rows))
+    if estimate := record.get("estimate"):
+        blocks += _estimate(estimate)
     if steps := record.get("cascade"):
         rows = [
             (", ".join(step["aspects"]), f"{step['articles']:,}", _percent(step["share"]))
@@ -44,6 +43,16 @@ def of_run(record: dict[str, Any], workspace: Workspace, last: str) -> str:
     }
     done = f"Done in {record['seconds']:.0f} s. {results[last]}\nReport: {workspace.report}"
     return "\n\n".join([*blocks, done])
+
+
+def _estimate(estimate: dict[str, Any]) -> list[str]:
+    parts = {"all": estimate} if len(estimate["wikis"]) > 1 else {}
+    rows = [
+        (name, f"{each['pages']:,}", f"{each['accuracy']:.1f}%", _percent(each["unsure"]))
+        for name, each in (parts | estimate["wikis"]).items()
+    ]
+    header = "typed by the model", "pages", "accuracy that scores imply", "unsure"
+    return [table(header, rows), *(["\n".join(estimate["notes"])] if estimate["notes"] else [])]
 
 
 def of_status(status: dict[str, Any]) -> str:
@@ -76,8 +85,7 @@ def of_status(status: dict[str, Any]) -> str:
         )
     if model := status["model"]:
         scores = model["validation"] or {}
-        measure = "agreement with derived labels" if scores.get("derived") else "validation F1"
-        scored = f"; {measure} {scores['f1']:.2f}" if scores else ""
+        scored = f"; validation F1 {scores['f1']:.2f}" if scores else ""
         aspects = ", ".join(model["aspects"])
         blocks.append(
             f"Model: {model['types']} types of {model['taxonomy']}, from {aspects}{scored}"

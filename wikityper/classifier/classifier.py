@@ -45,15 +45,42 @@ class Classifier:
         decide: DecideSettings,
     ):
         """`types` are the positions in the taxonomy that it can give: those seen in training."""
-        self.aspects, self.taxonomy, self.types, self.settings = aspects, taxonomy, types, train
+        self._set_up(aspects, taxonomy, types, tuned, train, decide, train.output == "sigmoid")
         with seeded(0):
             self.members = [Fusion(aspects, types, train, n) for n in range(train.members)]
-        self.rule = Rule(decide, tuned, types, taxonomy, train.output == "sigmoid")
+
+    def _set_up(
+        self,
+        aspects: Sequence[Aspect],
+        taxonomy: Taxonomy,
+        types: list[int],
+        tuned: Tuned,
+        train: TrainSettings,
+        decide: DecideSettings,
+        sigmoid: bool,
+    ) -> None:
+        self.aspects, self.taxonomy, self.types, self.settings = aspects, taxonomy, types, train
+        self.rule = Rule(decide, tuned, types, taxonomy, sigmoid)
         self.cascade: Cascade | None = None
         # From the validation pages, before they were trained on:
         self.validation: dict[str, Any] | None = None
         self.gains: dict[str, float] = {}  # the F1 lost by hiding each aspect
         self.held_out: dict[int, Choice] = {}  # by row of the dataset
+
+    @staticmethod
+    def untrained(
+        aspects: Sequence[Aspect],
+        taxonomy: Taxonomy,
+        pages: Dataset,
+        train: TrainSettings,
+        decide: DecideSettings,
+    ) -> "Classifier":
+        """For the types that these pages have."""
+        labels = pages.labels()
+        types = sorted({position for positions in set(labels) for position in positions})
+        tuned = count_labels(labels, types)
+        tuned.keep_from = decide.precision / 100  # unless validation pages tell better
+        return Classifier(aspects, taxonomy, types, tuned, train, decide)
 
     @classmethod
     def train(
@@ -69,29 +96,38 @@ class Classifier:
     ) -> "Classifier":
         """`max_loss` is the F1 that the cascade may cost the validation pages; 0 makes none."""
         everything = pages.plus(validation)
-        labels = everything.labels()
-        types = sorted({position for positions in set(labels) for position in positions})
-        tuned = count_labels(labels, types)
-        tuned.keep_from = decide.precision / 100  # unless validation pages tell better
-        self = cls(aspects, taxonomy, types, tuned, train, decide)
+        self = cls.untrained(aspects, taxonomy, everything, train, decide)
+        if validation := self.fit(pages, validation, seed):
+            self.measure(validation, max_loss)
+            if train.use_validation:
+                self.refit(everything)
+        return self
+
+    def fit(self, pages: Dataset, validation: Dataset, seed: int) -> Dataset:
+        """Train the networks. Returns the validation pages that were used."""
         order = np.argsort(mix(validation.entities[validation.rows]), kind="stable")
         validation = validation.subset(np.sort(order[:MAX_VALIDATION_PAGES]))
-
-        def share(number: int, pages: Dataset) -> Dataset:
-            return pages.subset(subset(pages.entities[pages.rows], number, train.members))
-
-        trainers = [Trainer(net, types, train, seed + n) for n, net in enumerate(self.members)]
-        steps = steps_of(aspects)
+        self._trainers = [
+            Trainer(net, self.types, self.settings, seed + n) for n, net in enumerate(self.members)
+        ]
+        steps = steps_of(self.aspects)
         spared = [list(chain(*steps[step:])) for step in range(1, len(steps))]
-        for number, trainer in enumerate(trainers):
-            trainer.fit(share(number, pages), validation, spared)
-        if validation:
-            self.validation = self.validate(validation)
-            self._find_gains(validation, self.validation["f1"])
-            self.fit_cascade(validation, max_loss, labelled=True)
-            for number, trainer in enumerate(trainers) if train.use_validation else ():
-                trainer.refit(share(number, everything))
-        return self
+        for number, trainer in enumerate(self._trainers):
+            trainer.fit(self._share(number, pages), validation, spared)
+        return validation
+
+    def refit(self, pages: Dataset) -> None:
+        for number, trainer in enumerate(self._trainers):
+            trainer.refit(self._share(number, pages))
+
+    def _share(self, member: int, pages: Dataset) -> Dataset:
+        return pages.subset(subset(pages.entities[pages.rows], member, len(self.members)))
+
+    def measure(self, validation: Dataset, max_loss: float) -> None:
+        """Take all that the validation pages tell, before they are trained on."""
+        self.validation = self.validate(validation)
+        self._find_gains(validation, self.validation["f1"])
+        self.fit_cascade(validation, max_loss, labelled=True)
 
     @property
     def names(self) -> list[str]:
@@ -100,20 +136,22 @@ class Classifier:
     @property
     def shape(self) -> tuple[int, int]:
         """Of a page's logits."""
-        return len(self.members), len(self.types)
+        return self.settings.members, len(self.types)
 
     def route(self, cascade: bool) -> Cascade:
         """The steps to take: the cascade's if it is wanted and there is one, or else just one."""
         return self.cascade if cascade and self.cascade else Cascade([self.names])
 
     @torch.no_grad()
-    def logits(self, batch: Batch) -> Tensor:
-        """Shaped (pages, members, types). An aspect that the batch lacks counts as absent."""
+    def logits(self, batch: Batch, hints: np.ndarray | None = None) -> Tensor:
+        """Shaped (pages, members, types). Only a classifier with an adapter weighs hints."""
+        batch = self.completed(batch)
+        return torch.stack([member(batch) for member in self.members], 1)
+
+    def completed(self, batch: Batch) -> Batch:
+        """An aspect that the batch lacks counts as absent."""
         pages = len(next(iter(batch.values())))
-        whole = {
-            a.name: batch[a.name] if a.name in batch else a.absent(pages) for a in self.aspects
-        }
-        return torch.stack([member(whole) for member in self.members], 1)
+        return {a.name: batch[a.name] if a.name in batch else a.absent(pages) for a in self.aspects}
 
     def logits_of(self, pages: Dataset, names: Sequence[str] | None = None) -> Tensor:
         """From all the aspects, or from these."""
@@ -154,6 +192,9 @@ class Classifier:
             self.cascade = tune_cascade(whole.steps, logits, self.rule, gold, languages, max_loss)
 
     def save(self, folder: Path) -> None:
+        self._save(folder, nn.ModuleList(self.members))
+
+    def _save(self, folder: Path, network: nn.Module, **more: object) -> None:
         description = {
             "aspects": self.aspects,
             "taxonomy": {"name": self.taxonomy.name, "nodes": self.taxonomy.nodes},
@@ -164,8 +205,8 @@ class Classifier:
             "cascade": self.cascade,
             "validation": self.validation,
         }
-        write_json(folder / DESCRIPTION, msgspec.to_builtins(description))
-        weights = nn.ModuleList(self.members).state_dict()
+        write_json(folder / DESCRIPTION, msgspec.to_builtins(description | more))
+        weights = network.state_dict()
         save_file({key: _compact(key, value) for key, value in weights.items()}, folder / WEIGHTS)
 
     @classmethod
@@ -176,23 +217,31 @@ class Classifier:
                 "the model is incomplete; `wikityper train --refit` makes it anew", folder
             )
         nodes = msgspec.convert(saved["taxonomy"]["nodes"], list[Node])
-        self = cls(
-            msgspec.convert(saved["aspects"], list[Aspect]),
-            Taxonomy(saved["taxonomy"]["name"], nodes),
-            saved["types"],
-            msgspec.convert(saved["tuned"], Tuned),
-            TrainSettings(**saved["train"]),
-            DecideSettings(**saved["decide"]),
-        )
+        saved |= {
+            "aspects": msgspec.convert(saved["aspects"], list[Aspect]),
+            "taxonomy": Taxonomy(saved["taxonomy"]["name"], nodes),
+            "tuned": msgspec.convert(saved["tuned"], Tuned),
+            "train": TrainSettings(**saved["train"]),
+            "decide": DecideSettings(**saved["decide"]),
+        }
+        self, network = cls._of(saved, folder)
         self.validation = saved["validation"]
         if saved.get("cascade"):
             self.cascade = msgspec.convert(saved["cascade"], Cascade)
-        members, weights = nn.ModuleList(self.members), load_file(folder / WEIGHTS)
-        for key, buffer in members.named_buffers():
+        weights = load_file(folder / WEIGHTS)
+        for key, buffer in network.named_buffers():
             if key in weights:
                 buffer.resize_(weights[key].shape)  # a vocabulary's size is learnt
-        members.load_state_dict(weights)
+        network.load_state_dict(weights)
         return self
+
+    @classmethod
+    def _of(cls, saved: dict[str, Any], folder: Path) -> tuple["Classifier", nn.Module]:
+        """What a description describes, and the module that its weights belong in."""
+        self = cls(
+            *(saved[k] for k in ("aspects", "taxonomy", "types", "tuned", "train", "decide"))
+        )
+        return self, nn.ModuleList(self.members)
 
 
 def report(answers: Answers, taxonomy: Taxonomy) -> dict[str, Any]:

@@ -57,6 +57,7 @@ class Rule:
         self._below = torch.zeros(len(types), len(taxonomy))
         for column, position in enumerate(types):
             self._below[column, list(taxonomy.lineages[position])] = 1
+        self.calibrates = True
         self._depths = torch.tensor([len(lineage) for lineage in taxonomy.lineages])
 
     def _scores(self, logits: Tensor) -> Tensor:
@@ -104,6 +105,9 @@ class Rule:
     def probabilities(self, logits: Tensor) -> Tensor:
         return self._calibrated(self._scores(logits).mean(1))
 
+    def members_probabilities(self, logits: Tensor) -> Tensor:
+        return self._calibrated(self._scores(logits))
+
     def given(self, logits: Tensor) -> Tensor:
         """Which types each page gets, if none is held back."""
         return self._chosen(logits)[0]
@@ -150,7 +154,7 @@ class Rule:
             tuned.extra_above = thresholds.best_f1_threshold(first, claims, gold)
         chosen, scores = self._chosen(logits)
         scores, right = scores[chosen], gold[chosen]
-        if is_tuned:
+        if is_tuned and self.calibrates:
             tuned.calibration = thresholds.calibration(scores, right)
         if wanted := settings.precision / 100:
             tuned.keep_from = thresholds.precision_threshold(
@@ -168,4 +172,5 @@ def count_labels(labels: Sequence[tuple[int, ...]], types: list[int]) -> Tuned:
         shares[columns] += count / len(columns)
         pairs.update(dict.fromkeys(combinations(columns, 2), count))
     frequent = sorted(pairs, key=lambda pair: (-pairs[pair], pair))[:FREQUENT_PAIRS]
-    return Tuned((pages / shares).tolist(), pages.tolist(), frequent)
+    multiplicity = np.divide(pages, shares, out=np.ones(len(types)), where=pages > 0)
+    return Tuned(multiplicity.tolist(), pages.tolist(), frequent)

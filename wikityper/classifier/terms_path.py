@@ -1,7 +1,5 @@
 """The direct path from hashed terms to types: a linear model over their TF-IDF."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,22 +7,14 @@ from torch.nn.functional import embedding_bag
 
 from wikityper.classifier.dataset import Batch, Dataset
 from wikityper.classifier.paths import Columns, Learner, Loss, Path
-from wikityper.extractors.terms import GROUP_BITS, REPEAT_BITS
+from wikityper.extractors.bags import Bags, bags_of
+from wikityper.extractors.terms import REPEAT_BITS
 
 MIN_PAGES = 2
 COUNTED_TERMS = 1 << 21
 TERM_DROPOUT = 0.5
 LEARNING_RATE = 0.7
 DAMPING = 3e-4
-
-
-class Bags(NamedTuple):
-    """The known terms of some pages, end to end."""
-
-    terms: Tensor  # rows of the weights
-    values: Tensor
-    starts: Tensor  # where each page's terms begin
-    known: Tensor
 
 
 class TermsPath(Path):
@@ -56,20 +46,7 @@ class TermsPath(Path):
         self.weights = torch.zeros(len(terms), self.weights.shape[1])
 
     def prepare(self, batch: Batch) -> Bags:
-        packed = torch.from_numpy(batch[self.aspects[0]].values)
-        count, used = len(packed), packed != 0
-        pages, packed = torch.repeat_interleave(used.sum(1)), packed[used]
-        terms = packed >> REPEAT_BITS
-        rows = torch.searchsorted(self.vocabulary, terms, out_int32=True)
-        known = torch.cat([self.vocabulary, terms.new_zeros(1)])[rows] == terms
-        repeats = 1 + 0.75 * (packed & (1 << REPEAT_BITS) - 1)
-        values = repeats * self.rarity[torch.where(known, rows, -1)]
-        # Unknown terms count towards a group's length, so a page in a new language says little.
-        groups = pages << GROUP_BITS | terms & (1 << GROUP_BITS) - 1
-        values = values * torch.bincount(groups, values.square())[groups].rsqrt()
-        sizes = torch.bincount(pages[known], minlength=count)
-        share = sizes / used.sum(1).clamp(min=1)
-        return Bags(rows[known], values[known].float(), (sizes.cumsum(0) - sizes).int(), share)
+        return bags_of(batch[self.aspects[0]], self.vocabulary, self.rarity)
 
     def forward(self, prepared: Bags) -> tuple[Tensor, Tensor]:
         terms, values, starts, known = prepared
@@ -88,13 +65,12 @@ class _SparseAdagrad(Learner):
 
     def step(self, prepared: Bags, loss: Loss) -> None:
         terms, values, starts, _ = prepared
-        sizes = torch.diff(starts, append=starts.new_tensor([len(terms)]))
         kept = torch.rand(len(terms)) >= TERM_DROPOUT
         values = values * kept / (1 - TERM_DROPOUT)
         evidence = _sums(terms, self._path.weights, starts, values).requires_grad_()
         (by_page,) = torch.autograd.grad(loss(evidence), evidence)
 
-        pages, values = torch.repeat_interleave(sizes)[kept], values[kept]
+        pages, values = prepared.pages()[kept], values[kept]
         terms, order = terms[kept].sort(stable=True)
         rows, sizes = terms.unique_consecutive(return_counts=True)
         by_term = _sums(pages[order].long(), by_page, sizes.cumsum(0) - sizes, values[order])

@@ -16,8 +16,8 @@ from wikityper.common.hashing import KeyIndex, hashes_of, mix
 from wikityper.corpus.corpus import METADATA_KEY, Corpus
 from wikityper.corpus.labels import UNLABELLED, TypeSets
 
-Source = Literal["model", "label", "transferred", "derived"]
-MIN_OWN_VALIDATION = 50  # entities with own labels that are enough to validate on
+Source = Literal["model", "label", "transferred"]
+NO_HINT = -1
 
 
 class Part(IntEnum):
@@ -30,15 +30,15 @@ class WikiLabels(NamedTuple):
     """Columns beside a wiki's articles. Labels are codes of `Labels.sets`."""
 
     entities: np.ndarray
-    known: np.ndarray  # the page's own training labels, else its entity's, else derived ones
+    known: np.ndarray  # the page's own training labels, else its entity's
     own: np.ndarray  # whether they are its own
     part: np.ndarray
     test: np.ndarray
-    derived: np.ndarray  # whether the known labels are derived
+    hints: np.ndarray  # the type that rules suggest, as a position in the taxonomy
 
     def source(self, row: int) -> Source:
         """Where a page's known labels come from."""
-        return "label" if self.own[row] else "derived" if self.derived[row] else "transferred"
+        return "label" if self.own[row] else "transferred"
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,6 @@ class Labels:
     sets: list[tuple[int, ...]]
     wikis: dict[str, WikiLabels]
     notes: dict[str, Any] = field(default_factory=dict)  # on how they were made
-
-    @property
-    def derived(self) -> bool:
-        """Whether validation scores are against derived labels."""
-        derived, held = self.column("derived"), self.column("part") == Part.VALIDATION
-        return bool(derived[held].any() if held.any() else derived.any())
 
     def column(self, field: str) -> np.ndarray:
         """A column of every wiki in turn."""
@@ -61,11 +55,9 @@ class Labels:
     def sizes(self) -> dict[str, int]:
         return {name: len(wiki.part) for name, wiki in self.wikis.items()}
 
-    def open_to_derivation(self) -> np.ndarray:
-        """The pages whose entity has no label of any kind, test labels included."""
-        entities = self.column("entities")
-        tested = np.isin(entities, entities[self.column("test") != UNLABELLED])
-        return (self.column("known") == UNLABELLED) & ~tested
+    def with_hints(self, hints: np.ndarray) -> "Labels":
+        columns = WikiLabels(*map(self.column, WikiLabels._fields))._replace(hints=hints)
+        return replace(self, wikis=_by_wiki(columns, self.sizes))
 
     def save(self, path: Path) -> None:
         saved = {"sets": self.sets, "sizes": self.sizes, "notes": self.notes}
@@ -77,11 +69,10 @@ class Labels:
             pq.write_table(table, draft)
 
     @classmethod
-    def load(cls, path: Path) -> "Labels":
-        table = pq.read_table(path)
+    def of(cls, table: pa.Table) -> "Labels":
+        """From what `save` wrote."""
         saved = json.loads(table.schema.metadata[METADATA_KEY])
-        columns = {"derived": np.zeros(len(table), bool)}  # older files lack it
-        columns |= {name: table[name].to_numpy() for name in table.column_names}
+        columns = {name: table[name].to_numpy() for name in table.column_names}
         sets = [tuple(types) for types in saved["sets"]]
         return cls(sets, _by_wiki(WikiLabels(**columns), saved["sizes"]), saved.get("notes", {}))
 
@@ -138,40 +129,23 @@ def split(
     given[np.isin(entity, entity[gold != UNLABELLED])] = UNLABELLED
     own = given != UNLABELLED
     known = np.where(own, given, sets.unite(len(distinct), entity[own], given[own])[entity])
-    derived = np.zeros(len(entities), bool)
-    part = _parts(entities, known, derived, sets, validation_share, max_per_type)
+    hints = np.full(len(entities), NO_HINT, np.int32)
+    part = _parts(entities, known, sets, validation_share, max_per_type)
     sizes = {name: wiki.size for name, wiki in corpus.items()}
-    return Labels(sets.sets, _by_wiki(WikiLabels(entities, known, own, part, gold, derived), sizes))
-
-
-def with_derived(
-    labels: Labels, types: np.ndarray, sets: TypeSets, validation_share: float, max_per_type: int
-) -> Labels:
-    """Add a derived type for each page that is open to one; a negative type is none."""
-    columns = WikiLabels(*map(labels.column, WikiLabels._fields))
-    new = labels.open_to_derivation() & (types >= 0)
-    distinct, which = np.unique(types[new], return_inverse=True)
-    known, derived = columns.known, columns.derived | new
-    known[new] = np.array([sets.code([type_]) for type_ in distinct.tolist()], np.int32)[which]
-    part = _parts(columns.entities, known, derived, sets, validation_share, max_per_type)
-    wikis = _by_wiki(columns._replace(known=known, part=part, derived=derived), labels.sizes)
-    return replace(labels, sets=sets.sets, wikis=wikis)
+    return Labels(sets.sets, _by_wiki(WikiLabels(entities, known, own, part, gold, hints), sizes))
 
 
 def _parts(
     entities: np.ndarray,
     known: np.ndarray,
-    derived: np.ndarray,
     sets: TypeSets,
     validation_share: float,
     max_per_type: int,
 ) -> np.ndarray:
     rows = np.flatnonzero(known != UNLABELLED)
-    ranks = _rank_in_group(known[rows], derived[rows], mix(entities[rows], 1))
+    ranks = _rank_in_group(known[rows], mix(entities[rows], 1))
     rows = rows[ranks < max_per_type]
     held = mix(entities[rows]) < np.uint64(validation_share * 2.0**64)
-    if len(np.unique(entities[rows[held & ~derived[rows]]])) >= MIN_OWN_VALIDATION:
-        held &= ~derived[rows]
     # A type that only validation entities have could never be learnt.
     learnt = {type_ for code in np.unique(known[rows[~held]]) for type_ in sets.sets[code]}
     learnable = np.array([learnt.issuperset(types) for types in sets.sets])
@@ -181,8 +155,8 @@ def _parts(
     return part
 
 
-def _rank_in_group(groups: np.ndarray, *keys: np.ndarray) -> np.ndarray:
-    order = np.lexsort((*reversed(keys), groups))
+def _rank_in_group(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    order = np.lexsort((keys, groups))
     ranks = np.empty(len(order), np.int64)
     ranks[order] = rank_in_run(groups[order])
     return ranks

@@ -19,7 +19,7 @@ MAX_NAMES = 200
 
 class LexicalSettings(Settings):
     max_characters: NonNegativeInt = 6000
-    hide_templates: bool | None = None  # on where labels are derived, which templates give away
+    hide_templates: bool | None = None
 
     def __iter__(self) -> Generator[tuple[str, Any], None, None]:
         """Without what is unset, so that it has no part in the feature set's name."""
@@ -49,17 +49,22 @@ class Lexical(Extractor[LexicalSettings, Page]):
         return Page(article.title, text, *(distinct(items)[:MAX_NAMES] for items in lists))
 
     def encode(self, inputs: Sequence[Page]) -> Features:
-        titles = [page.title for page in inputs]
-        title, body = words(titles), words([page.text for page in inputs])
-        opening = body.first(OPENING_WORDS)
-        categories = [page.categories for page in inputs]
-        groups = [
-            [title, title.last(), characters(titles).grams(3)],
-            [opening, opening.grams(2)],
-            [characters([page.text[:OPENING_CHARACTERS] for page in inputs]).grams(4)],
-            [body],
-            [names([page.links for page in inputs])],
-            [names(categories), words([" ".join(items) for items in categories])],
-            [names([page.templates for page in inputs])],
-        ]
-        return pack(groups, len(inputs))
+        return terms_of(inputs)
+
+
+def terms_of(inputs: Sequence[Page]) -> Features:
+    """The base model's weights are for these very terms: a change here means teaching it anew."""
+    titles = [page.title for page in inputs]
+    title, body = words(titles), words([page.text for page in inputs])
+    opening = body.first(OPENING_WORDS)
+    categories = [page.categories for page in inputs]
+    groups = [
+        [title, title.last(), characters(titles).grams(3)],
+        [opening, opening.grams(2)],
+        [characters([page.text[:OPENING_CHARACTERS] for page in inputs]).grams(4)],
+        [body],
+        [names([page.links for page in inputs])],
+        [names(categories), words([" ".join(items) for items in categories])],
+        [names([page.templates for page in inputs])],
+    ]
+    return pack(groups, len(inputs))

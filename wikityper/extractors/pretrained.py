@@ -30,7 +30,7 @@ def revision_of(model: str) -> str:
         stamps = frozenset((stamp(file), file.stat().st_ctime_ns) for file in files)
         return _folder_digest(Path(model).absolute(), stamps)
     try:
-        return _hub_file(model, "config.json").parent.name
+        return hub_file(model, "config.json").parent.name
     except (OSError, ValueError, EntryNotFoundError) as error:
         raise InputError(
             f"the model {model!r} is not a folder, and Hugging Face did not give it "
@@ -50,12 +50,12 @@ def file_of(model: str | Path, name: str) -> Path | None:
         return file if (file := Path(model) / name).is_file() else None
     revision = revision_of(str(model))
     try:
-        return _hub_file(str(model), name, revision)
+        return hub_file(str(model), name, revision)
     except Exception:  # a download fails in many ways; `from_pretrained` then tries, and says why
         return None
 
 
-def _hub_file(model: str, name: str, revision: str | None = None) -> Path:
+def hub_file(model: str, name: str, revision: str | None = None) -> Path:
     """A cached file is taken without a word to the hub."""
     file = try_to_load_from_cache(model, name, revision=revision)
     return Path(file if isinstance(file, str) else hf_hub_download(model, name, revision=revision))

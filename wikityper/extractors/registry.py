@@ -12,6 +12,7 @@ ENTRY_POINTS = "wikityper.extractors"
 # Cheapest first.
 ASPECTS = {
     "lexical": "wikityper.extractors.lexical:Lexical",
+    "base": "wikityper.extractors.basemodel.extractor:Base",
     "relations": "wikityper.extractors.entities.relations:Relations",
     "graph": "wikityper.extractors.entities.graph:Graph",
     "links": "wikityper.extractors.entities.links:Links",

@@ -71,9 +71,8 @@ def _other_gpus(half: bool) -> tuple[torch.device, ...]:
 
 
 def _has_int8(device: torch.device) -> bool:
-    # Without VNNI, sums of byte products overflow 16 bits.
-    vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
-    return device.type == "cpu" and vnni and torch.backends.mkldnn.is_available()
+    avx2 = bool(torch.cpu.get_capabilities().get("avx2"))
+    return device.type == "cpu" and avx2 and torch.backends.mkldnn.is_available()
 
 
 def _has_bf16(device: torch.device) -> bool:

@@ -62,7 +62,6 @@ def _metrics(record: dict[str, Any]) -> Rows:
     return [
         {
             "labels": name,
-            "measures": "agreement with derived labels" if scores.get("derived") else "accuracy",
             "pages": scores["pages"],
         }
         | {key: round(scores[key], 2) for key in ("precision", "recall", "f1")}

@@ -13,6 +13,7 @@ from prefect.settings import get_current_settings
 from wikityper.extractors.registry import extractor_type
 from wikityper.flows import ray_cluster
 from wikityper.flows.tasks import Future, Tasks
+from wikityper.pipeline.basis import aspects_in_use
 from wikityper.pipeline.download import download, needs_download
 from wikityper.pipeline.extract import Scope
 from wikityper.pipeline.fit import waits_for_others
@@ -64,21 +65,23 @@ def _tasks_of(job: Job) -> Iterator[Tasks]:
 
 def _submit_all(tasks: Tasks, last: Last, ingested: Callable[[], None]) -> list[Stage]:
     job, trains = tasks.job, last in ("train", "predict")
-    cascade = trains and job.config.cascade.enabled
-    deferred = [name for name in job.config.extractors if cascade and extractor_type(name).costly]
-
     downloads = [tasks.submit("download", [], download)] if needs_download(job) else []
     for each in downloads:
         each.result()
     corpus = tasks.submit("ingest", downloads, ingest, trains)
     corpus.result()
     ingested()
+    if last == "ingest":
+        return tasks.results()
+    asked = [name for name in job.config.extractors if name in job.config.aspects]
+    names = aspects_in_use(job) if trains else asked
+    cascade = trains and job.config.cascade.enabled
+    deferred = [name for name in names if cascade and extractor_type(name).costly]
     branches: list[Future] = []
-    if last != "ingest":
-        for name in sorted(job.config.extractors, key=partial(waits_for_others, job)):
-            fitted = tasks.fit(name, [corpus, *(branches if waits_for_others(job, name) else [])])
-            scope: Scope = "training" if name in deferred else "all"
-            branches.append(tasks.extract(f"extract:{name}", [fitted], name, scope))
+    for name in sorted(names, key=partial(waits_for_others, job)):
+        fitted = tasks.fit(name, [corpus, *(branches if waits_for_others(job, name) else [])])
+        scope: Scope = "training" if name in deferred else "all"
+        branches.append(tasks.extract(f"extract:{name}", [fitted], name, scope))
     if trains:
         step = tasks.submit("train", branches, train)
     if last == "predict":

@@ -48,7 +48,7 @@ def run_locked(
         options.update(given)
         job = Job(workspace, options.config(), refit, unattended)
         job.check_inputs()
-        for name in job.config.extractors if last != "ingest" else ():
+        for name in job.config.aspects if last != "ingest" else ():
             job.extractor(name).identity()
         dag_runs = []
 

@@ -1,14 +1,16 @@
 """Types other dumps with a workspace's model, leaving the workspace as it is."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
+from wikityper.common.errors import InputError
 from wikityper.common.progress import progress
 from wikityper.corpus.corpus import Corpus, Wiki, articles_in, open_corpus
 from wikityper.corpus.linking import TIES
@@ -16,14 +18,25 @@ from wikityper.pipeline import output
 from wikityper.pipeline.ingest import dumps_by_wiki, snapshot_builder
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.model import ARTICLES_PER_BATCH, Model
+from wikityper.pipeline.options import saved_job
 from wikityper.pipeline.output import Typed
 from wikityper.pipeline.ties import ties_of
+from wikityper.pipeline.workspace import Workspace
 
 
-def type_dumps(job: Job, paths: Sequence[Path]) -> Iterator[bytes]:
+def type_with_base(given: Mapping[str, Any], paths: Sequence[Path]) -> Iterator[bytes]:
+    """As a workspace would that has only these options and the base model."""
+    with tempfile.TemporaryDirectory() as folder:
+        job = saved_job(Workspace(Path(folder)), given)
+        if job.taxonomy().ene_version != 8:
+            raise InputError("the base model gives ENE v8; `wikityper run` takes other taxonomies")
+        yield from type_dumps(job, Model(None, job.runtime(), config=job.config), paths)
+
+
+def type_dumps(job: Job, model: Model, paths: Sequence[Path]) -> Iterator[bytes]:
     """JSON lines, a batch at a time. Every file is read before the first line is given."""
     with (
-        closing(Model.of(job)) as model,
+        closing(model),
         tempfile.TemporaryDirectory() as scratch,
     ):
         corpus = _ingest(job, paths, Path(scratch))

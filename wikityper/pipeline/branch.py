@@ -16,6 +16,7 @@ from wikityper.corpus.corpus import languages_in
 from wikityper.corpus.splits import Part
 from wikityper.extractors.base import Extractor
 from wikityper.extractors.tuning import TuningSettings
+from wikityper.pipeline.basis import aspects_in_use
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.workspace import Workspace
 from wikityper.store.feature_set import FeatureSet
@@ -67,7 +68,9 @@ class Branch(msgspec.Struct, frozen=True):
 
 def current_branches(job: Job) -> list[Branch]:
     """Of the aspects in use, if their keys belong to the corpus as it is."""
-    branches = [Branch.load(job.workspace, name) for name in job.config.extractors]
+    # A workspace of an earlier release has no features of the aspects that came later.
+    names = [name for name in aspects_in_use(job) if (job.workspace.keys / f"{name}.json").exists()]
+    branches = [Branch.load(job.workspace, name) for name in names or job.config.aspects]
     sources = {name: wiki.snapshot.version for name, wiki in job.corpus().items()}
     if any(branch.sources != sources for branch in branches):
         cause = "the features are behind the corpus until a run has finished"

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wikityper.classifier.classifier import Classifier
+from wikityper.classifier.adapted import load_classifier
 from wikityper.common.files import atomic
 from wikityper.common.hashing import mix
 from wikityper.common.progress import progress
@@ -48,9 +48,10 @@ class Passage:
 
     def __init__(self, job: Job):
         self._job = job
-        self.classifier = Classifier.load(job.workspace.model)
+        self.classifier = load_classifier(job.workspace.model)
         self.cascade = self.classifier.route(job.config.cascade.enabled)
-        self._unlabelled = job.labels().column("known") == UNLABELLED
+        labels = job.labels()
+        self._unlabelled, self._hints = labels.column("known") == UNLABELLED, labels.column("hints")
 
     def reaching(self, step: int) -> np.ndarray:
         return self.reaching(step - 1) & ~self.decided(step - 1) if step else self._unlabelled
@@ -103,7 +104,7 @@ class Passage:
             for start in range(0, len(rows), ROWS_PER_FETCH):
                 part = rows[start : start + ROWS_PER_FETCH]
                 batch = {name: s.features(keys[part]) for name, (s, keys) in sources.items()}
-                yield part, self.classifier.logits(batch)
+                yield part, self.classifier.logits(batch, self._hints[part])
                 bar.update(len(part))
 
     def _file(self, step: int, kind: str) -> Path:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, ValidationError, field_validator
 
+from wikityper.classifier.adapter import BASE, LEXICAL
 from wikityper.classifier.settings import CascadeSettings, DecideSettings, TrainSettings
 from wikityper.common.errors import InputError, did_you_mean
 from wikityper.common.settings import Settings
@@ -67,7 +68,7 @@ class Config(General):
     train: TrainSettings
     decide: DecideSettings
     cascade: CascadeSettings
-    extractors: dict[str, Settings]  # of the aspects in use, cheapest first
+    extractors: dict[str, Settings]  # of `aspects` and of those a run adds, cheapest first
 
 
 def build_config(values: dict[str, Any], source: Path | None = None) -> Config:
@@ -79,6 +80,9 @@ def build_config(values: dict[str, Any], source: Path | None = None) -> Config:
     names = general["aspects"] or recipe.get("aspects") or aspects_with_inputs(values)
     for name in names:
         extractor_type(name)
+    general["aspects"] = names
+    if not general["labels"]:
+        names = [*names, BASE, LEXICAL]  # all there is to go by
     merged = {
         name: recipe.get(name, {}) | sections.get(name, {})
         for name in (*_GROUPS, *names, *sections)
@@ -87,9 +91,6 @@ def build_config(values: dict[str, Any], source: Path | None = None) -> Config:
         merged["train"].setdefault("members", UNION_MEMBERS)
     if merged.get("links", {}).get("vectors") and "train" not in sections["links"]:
         merged["links"].pop("train", None)  # published vectors take the place of the recipe's
-    derive = DeriveSettings(**validate("derive", merged["derive"], source))
-    if "lexical" in merged and derive.applies(bool(general["labels"])):
-        merged["lexical"].setdefault("hide_templates", True)
     groups: dict[str, Any] = {
         name: group_type(name)(**validate(name, merged[name], source)) for name in merged
     }

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from safetensors.numpy import load_file, save_file
 
+from wikityper.classifier.adapter import TEXT
 from wikityper.classifier.network import Aspect
 from wikityper.common.files import atomic, read_json, write_json
 from wikityper.common.hashing import digest, hashes_of
@@ -25,6 +26,7 @@ from wikityper.common.threads import in_order
 from wikityper.corpus.corpus import Wiki, articles_in
 from wikityper.corpus.splits import Part
 from wikityper.extractors.base import Extractor
+from wikityper.pipeline.basis import described_types, sampled_pages
 from wikityper.pipeline.branch import Branch, describe
 from wikityper.pipeline.cascade import audited_pages, uncertain_pages
 from wikityper.pipeline.encoding import LazyEncoder
@@ -130,7 +132,8 @@ def commit(job: Job, name: str) -> Stage:
 def _pages_in(job: Job, name: str, scope: Scope) -> np.ndarray:
     if scope == "uncertain":
         return uncertain_pages(job, name)
-    return (job.labels().column("part") != Part.NONE) | audited_pages(job) | (scope == "all")
+    wanted = (job.labels().column("part") != Part.NONE) | audited_pages(job) | (scope == "all")
+    return wanted | sampled_pages(job) if name == TEXT and described_types(job) else wanted
 
 
 def _inputs(

@@ -29,7 +29,7 @@ from wikityper.common.spool import Spool
 from wikityper.corpus.article import normalise_title
 from wikityper.corpus.corpus import articles_in
 from wikityper.corpus.labels import UNLABELLED
-from wikityper.corpus.splits import Labels, Part, saved_notes
+from wikityper.corpus.splits import Labels, Part
 from wikityper.extractors.base import Examples, Extractor
 from wikityper.extractors.entities.keys import keys_of, union
 from wikityper.extractors.runtime import seeded
@@ -63,13 +63,12 @@ class WorkspaceData:
     def triples(self) -> Iterator[pa.RecordBatch]:
         if not (path := self._job.workspace.triples).exists():
             return
-        withheld = pa.array(_withheld(self._job), pa.string())
         is_vast = pq.read_metadata(path).num_rows > MAX_WHOLE_TRIPLES
         for table in row_groups(path):
             for batch in table.to_batches():
                 if is_vast:
                     batch = batch.filter(self._items.find(keys_of(batch["head"])) >= 0)
-                yield batch.filter(pc.invert(pc.is_in(batch["relation"], withheld)))
+                yield batch
 
     @cached_property
     def _items(self) -> KeyIndex:
@@ -164,14 +163,7 @@ def _folder(job: Job, extractor: Extractor[Any, Any]) -> Path:
     if waits_for_others(job, extractor.name):
         train = job.config.train
         parts += [list(job.config.extractors), train.hidden, train.activation, train.output]
-    if withheld := _withheld(job):
-        parts.append(withheld)
     return job.workspace.fitted / extractor.name / digest(parts)
-
-
-def _withheld(job: Job) -> list[str]:
-    """The relations that labels were derived from, and that would give them away."""
-    return list(saved_notes(job.workspace.labels).get("withheld", []))
 
 
 def _drift(data: WorkspaceData, folder: Path, basis: np.ndarray) -> float:
@@ -181,8 +173,13 @@ def _drift(data: WorkspaceData, folder: Path, basis: np.ndarray) -> float:
     saved = load_file(folder / "basis.safetensors")
     if len(saved["seen"]) and np.isin(saved["seen"], _held_out(data)).any():
         return 1.0  # it has seen labels that it must now be judged on
-    same = int(np.isin(basis, saved["basis"], assume_unique=True).sum())
-    return min(1.0, (max(len(basis), len(saved["basis"])) - same) / max(1, len(saved["basis"])))
+    return changed_share(saved["basis"], basis)
+
+
+def changed_share(old: np.ndarray, new: np.ndarray) -> float:
+    """Of two sets of hashes."""
+    same = int(np.isin(new, old, assume_unique=True).sum())
+    return min(1.0, (max(len(new), len(old)) - same) / max(1, len(old)))
 
 
 def _held_out(data: WorkspaceData) -> np.ndarray:

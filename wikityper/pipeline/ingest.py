@@ -52,7 +52,7 @@ def ingest(job: Job, needs_labels: bool = False) -> Stage:
     built += [builder.relink(wiki) for name, wiki in stored.items() if name not in dumps]
     corpus = open_corpus(workspace.corpus, staging / "corpus")
     triples = triples if triples.exists() else workspace.triples
-    if labels := labeller.labels(corpus, triples, staging):
+    if labels := labeller.labels(corpus, triples):
         labels.save(staging / workspace.labels.name)
 
     workspace.corpus.mkdir(exist_ok=True)

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet as pq
+
 from wikityper.common.files import files_in
 from wikityper.corpus.corpus import Corpus, open_corpus
 from wikityper.corpus.media import Media
@@ -16,6 +18,7 @@ from wikityper.extractors.base import Extractor
 from wikityper.extractors.registry import extractor_type
 from wikityper.extractors.runtime import Runtime
 from wikityper.pipeline.config import FILE_LISTS, Config
+from wikityper.pipeline.migrations import migrated_labels
 from wikityper.pipeline.workspace import Workspace
 from wikityper.store.store import Store
 
@@ -80,7 +83,7 @@ class Job:
         return open_corpus(self.workspace.corpus)
 
     def labels(self) -> Labels:
-        return Labels.load(self.workspace.labels)
+        return Labels.of(migrated_labels(pq.read_table(self.workspace.labels)))
 
     def taxonomy(self) -> Taxonomy:
         return load_taxonomy(self.config.taxonomy)

@@ -5,23 +5,28 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import torch
 
-from wikityper.classifier.classifier import Classifier
+from wikityper.classifier.adapted import AdaptedClassifier, load_classifier
+from wikityper.classifier.adapter import BASE
 from wikityper.classifier.decisions import Choice
 from wikityper.common.errors import InputError
-from wikityper.common.files import read_json
 from wikityper.common.settings import Settings
 from wikityper.common.threads import in_order
 from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
+from wikityper.corpus.taxonomy_files import load_ene
+from wikityper.extractors.basemodel.extractor import Base, BaseSettings
 from wikityper.extractors.overlap import torch_pool
 from wikityper.extractors.runtime import Runtime
+from wikityper.pipeline.config import Config, build_config
+from wikityper.pipeline.encoding import LazyEncoder
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.model_files import PRETRAINED, load_encoder
-from wikityper.pipeline.workspace import MANIFEST, check_format
+from wikityper.pipeline.workspace import read_manifest
 from wikityper.store.features import Features
 
 ARTICLES_PER_BATCH = 1024
@@ -43,33 +48,42 @@ class Model:
 
     def __init__(
         self,
-        folder: Path,
+        folder: Path | None,
         runtime: Runtime,
         cascade: bool = True,
-        settings: Mapping[str, Settings] | None = None,
+        config: Config | None = None,
     ):
-        self.manifest = read_json(folder / MANIFEST)
-        if self.manifest is None:
-            raise InputError("there is no model yet: run `wikityper train` first", folder.parent)
-        check_format(self.manifest, folder)
-        self.classifier = Classifier.load(folder)
+        """With no folder it is the base model, which takes its settings from `config`."""
+        self.manifest: dict[str, Any] = {"extractors": {}}
+        if folder is None:
+            config = config or build_config({"aspects": [BASE]})
+            base = Base(cast(BaseSettings, config.extractors[BASE]), runtime)
+            types = base.description.types
+            self.classifier = AdaptedClassifier.unadapted(load_ene(8), types, config.decide)
+            self.encoders = {BASE: LazyEncoder(base, None)}
+        else:
+            self._load(folder, runtime, config.extractors if config else {})
         self.cascade = self.classifier.route(cascade)
+
+    def _load(self, folder: Path, runtime: Runtime, settings: Mapping[str, Settings]) -> None:
+        if (manifest := read_manifest(folder)) is None:
+            raise InputError("there is no model yet: run `wikityper train` first", folder.parent)
+        self.manifest, self.classifier = manifest, load_classifier(folder)
         self.encoders = {
-            name: load_encoder(folder, saved, runtime, dict((settings or {}).get(name, {})))
-            for name, saved in self.manifest["extractors"].items()
+            name: load_encoder(folder, saved, runtime, dict(settings.get(name, {})))
+            for name, saved in manifest["extractors"].items()
         }
         # A run may replace the folder at any time, and two models' weights must never mix.
-        for name, saved in self.manifest["extractors"].items():
+        for name, saved in manifest["extractors"].items():
             if saved["fitted"] or (folder / PRETRAINED / name).is_dir():
                 self.encoders[name].load()
-        if read_json(folder / MANIFEST) != self.manifest:
+        if read_manifest(folder) != manifest:
             self.close()
             raise InputError("a run replaced the model while it was loading; try again", folder)
 
     @classmethod
     def of(cls, job: Job) -> "Model":
-        config = job.config
-        return cls(job.workspace.model, job.runtime(), config.cascade.enabled, config.extractors)
+        return cls(job.workspace.model, job.runtime(), job.config.cascade.enabled, job.config)
 
     @property
     def fields(self) -> set[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from wikityper.classifier.adapted import AdaptedClassifier
 from wikityper.classifier.classifier import Classifier
 from wikityper.corpus.splits import Part
 from wikityper.pipeline.job import Job
@@ -29,7 +30,7 @@ model.type([{{"title": "Rhine", "text": "The Rhine is a river in Europe."}}])
 
 ## Training
 
-{pages:,} labelled pages: {wikis}. {origin}
+{training}
 
 {score}
 
@@ -39,7 +40,7 @@ model.type([{{"title": "Rhine", "text": "The Rhine is a river in Europe."}}])
 
 ## Limits
 
-It gives only the types it was trained on, and is unmeasured on other languages and kinds of text.
+It gives only the types it has learnt, and is unmeasured on other languages and kinds of text.
 An article given without links or a Wikidata id lacks the aspects that read them. The licences of
 the training data and of the pretrained models apply.
 """
@@ -48,18 +49,18 @@ the training data and of the pretrained models apply.
 def model_card(job: Job, classifier: Classifier, manifest: dict[str, Any]) -> str:
     labels, validation = job.labels(), classifier.validation
     counts = {name: np.count_nonzero(wiki.part != Part.NONE) for name, wiki in labels.wikis.items()}
-    derived = np.count_nonzero(labels.column("derived") & (labels.column("part") != Part.NONE))
-    if not validation:
-        score = "There were too few labels to hold any out, so it has no score."
+    wikis = ", ".join(f"{name} {count:,}" for name, count in counts.items() if count)
+    training = [f"{sum(counts.values()):,} labelled pages: {wikis}." if wikis else "No labels."]
+    if isinstance(classifier, AdaptedClassifier):
+        training.append(f"It starts from wikityper's base model, adapted to {', '.join(counts)}.")
+    if validation:
+        score = f"Micro-F1 on {validation['pages']:,} validation pages: {validation['f1']:.1f}."
     else:
-        measure = "Agreement with the derived labels" if labels.derived else "Micro-F1"
-        score = f"{measure} on {validation['pages']:,} validation pages: {validation['f1']:.1f}."
+        score = "There were too few labels to hold any out, so it has no score."
     return _CARD.format(
         taxonomy=json.dumps(classifier.taxonomy.name, ensure_ascii=False),
         types=len(classifier.types),
-        pages=sum(counts.values()),
-        wikis=", ".join(f"{name} {count:,}" for name, count in counts.items() if count),
-        origin=f"{derived:,} labels were derived by rule, not given by people." if derived else "",
+        training=" ".join(training),
         score=score,
         aspects="\n".join(
             f"| {name} | {saved['settings'].get('model', '')} |"

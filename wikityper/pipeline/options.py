@@ -14,6 +14,7 @@ from wikityper.common.errors import InputError
 from wikityper.common.files import atomic
 from wikityper.pipeline.config import FILE_LISTS, Config, build_config, group_type, validate
 from wikityper.pipeline.job import Job
+from wikityper.pipeline.migrations import migrate_options
 from wikityper.pipeline.workspace import Workspace
 
 _HEADER = "# The options of `wikityper run`. Paths are absolute, or relative to this folder.\n"
@@ -22,13 +23,15 @@ _NAME_OR_FOLDER = ("model", "backbone")
 
 class Options:
     def __init__(self, workspace: Workspace):
-        self._file = workspace.options
+        self._workspace, self._file = workspace, workspace.options
         self._root = workspace.root.absolute()
         try:
             text = self._file.read_text("utf-8-sig") if self._file.is_file() else _HEADER
             self._document = tomlkit.parse(text)
         except (TOMLKitError, UnicodeDecodeError) as error:
             raise InputError(f"not valid TOML: {error}", self._file) from error
+        migrate_options(self._document, workspace.format)
+        self._saved = tomlkit.dumps(self._document).encode()
 
     def update(self, given: Mapping[str, Any]) -> None:
         """Take options by dotted name, with paths from the current folder. "" unsets one."""
@@ -60,11 +63,12 @@ class Options:
     def save(self) -> None:
         with atomic(self._file) as draft:
             draft.write_bytes(tomlkit.dumps(self._document).encode())
+        self._workspace.mark_format()
 
     @contextmanager
     def kept_unless_refused(self) -> Iterator[None]:
         """Bring the earlier options back if a later stage finds fault with the new ones."""
-        earlier = self._file.read_bytes() if self._file.is_file() else None
+        earlier = self._saved if self._file.is_file() else None
         try:
             yield
         except InputError:

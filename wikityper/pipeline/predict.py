@@ -19,6 +19,7 @@ from wikityper.pipeline import output
 from wikityper.pipeline.branch import ROWS_PER_FETCH
 from wikityper.pipeline.cascade import Passage
 from wikityper.pipeline.changes import count_changes, record_changes
+from wikityper.pipeline.estimate import Estimate
 from wikityper.pipeline.job import Job, Stage
 from wikityper.pipeline.output import Typed
 
@@ -26,6 +27,7 @@ from wikityper.pipeline.output import Typed
 def predict(job: Job) -> Stage:
     predictor = _Predictor(job)
     taxonomy, folder = predictor.taxonomy, job.workspace.predictions
+    estimate = Estimate(job, predictor.passage.classifier)
     total = len(predictor.unlabelled)
     with progress("predict", total) as bar:
         for name, wiki in job.corpus().items():
@@ -40,11 +42,13 @@ def predict(job: Job) -> Stage:
                     for pages in predictor.typed(name, wiki):
                         lines.write(output.json_lines(pages, taxonomy))
                         writer.write_table(output.table(pages, taxonomy))
+                        estimate.add(name, pages)
                         bar.update(len(pages))
                 record_changes(job, name, table_draft)
     typed = int(predictor.unlabelled.sum())
     results = {
         "test": _scores(predictor.answers, taxonomy),
+        "estimate": estimate.record(),
         "cascade": predictor.passage.shares(),
         "changes": count_changes(job),
     }

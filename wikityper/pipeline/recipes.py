@@ -17,6 +17,7 @@ _PAPER_TEXT = {
 RECIPES: dict[str, dict[str, Any]] = {
     "fast": {},
     "best": {
+        "base": {"sure": 1},
         "text": {
             "model": "FacebookAI/xlm-roberta-base",
             "finetune": "alone",
@@ -62,6 +63,7 @@ def aspects_with_inputs(values: dict[str, Any]) -> list[str]:
     link_vectors = given("links", "vectors") or given("links", "graph_vectors")
     wanted = {
         "lexical": True,
+        "base": True,
         "relations": triples,
         "graph": triples or given("graph", "vectors"),
         "links": triples or link_vectors or values.get("recipe") == "best",

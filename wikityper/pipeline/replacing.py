@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from wikityper.classifier.classifier import Classifier
+from wikityper.classifier.adapted import load_classifier
 from wikityper.common.errors import InputError
 from wikityper.pipeline.branch import Branch
 from wikityper.pipeline.job import Job
@@ -23,8 +23,6 @@ def fall_in_score(old: Scores | None, new: Scores | None) -> str | None:
         return None
     if not new:
         return "there are too few labels to validate it"
-    if old.get("derived") and not new.get("derived"):
-        return None  # agreement with rules is no measure for a score on real labels
     error = math.sqrt(sum(s["f1"] * (100 - s["f1"]) / s["pages"] for s in (old, new)))
     if old["f1"] - new["f1"] <= max(CLEAR_POINTS, CLEAR_ERRORS * error):
         return None
@@ -37,7 +35,7 @@ def check_usable(job: Job, saved: dict[str, Any], branches: Sequence[Branch], fa
     used = {(name, each.get("feature_set")) for name, each in saved["extractors"].items()}
     if not used <= current:
         cause = "cannot read the new features"
-    elif Classifier.load(job.workspace.model).taxonomy.nodes != job.taxonomy().nodes:
+    elif load_classifier(job.workspace.model).taxonomy.nodes != job.taxonomy().nodes:
         cause = "has another taxonomy"
     else:
         return

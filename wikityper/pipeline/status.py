@@ -7,7 +7,7 @@ from typing import Any
 
 from wikityper.common.files import read_json
 from wikityper.corpus.corpus import open_corpus
-from wikityper.pipeline.workspace import MANIFEST, Workspace
+from wikityper.pipeline.workspace import Workspace, read_manifest
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
             "up_to_date": branch["sources"] == sources,
             "drift": branch["fit"] and branch["fit"]["drift"],
         }
-    model = read_json(workspace.model / MANIFEST)
+    model = read_manifest(workspace.model)
     folders = workspace.corpus, workspace.features, workspace.model, workspace.predictions
     counted: set[int] = set()
     return {

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from wikityper.common.errors import InputError
 from wikityper.common.files import UNFINISHED, read_json, recover_folder, write_json
+from wikityper.pipeline.migrations import migrated_manifest
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 _FOLDERS = ("changes", "corpus", "features", "keys", "model", "predictions", "state")
 _OURS = (*_FOLDERS, "report.html", "run.json")
@@ -91,6 +93,10 @@ class Workspace:
         return self.state / "labels.parquet"
 
     @property
+    def adapted_on(self) -> Path:
+        return self.state / "adapted_on.safetensors"
+
+    @property
     def triples(self) -> Path:
         return self.state / "triples.parquet"
 
@@ -109,6 +115,13 @@ class Workspace:
         if saved:
             check_format(saved, self.root)
         return bool(saved)
+
+    @property
+    def format(self) -> int:
+        return int((read_json(self._format) or {"format": FORMAT})["format"])
+
+    def mark_format(self) -> None:
+        write_json(self._format, {"format": FORMAT})
 
     def require(self) -> "Workspace":
         if not self.exists():
@@ -153,7 +166,7 @@ class Workspace:
         if taken and (taken != ["state"] or any(self.state.glob("[!.]*"))):
             cause = f"not a workspace, and a run would write over its {taken[0]!r}"
             raise InputError(f"{cause}; choose a new or empty folder", self.root)
-        write_json(self._format, {"format": FORMAT})
+        self.mark_format()
 
     def _sweep(self) -> None:
         """Clear away what a killed run left half done."""
@@ -170,10 +183,23 @@ class Workspace:
                 draft.unlink(missing_ok=True)
 
 
+def names_base(path: Path) -> bool:
+    """Whether the user means the base model. A folder of that name comes first."""
+    return path == Path("base") and not path.exists()
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """What model.json says, or None if there is no model."""
+    if (saved := read_json(folder / MANIFEST)) is None:
+        return None
+    check_format(saved, folder)
+    return migrated_manifest(saved)
+
+
 def check_format(saved: dict[str, object], path: Path) -> None:
-    if saved.get("format") != FORMAT:
+    if saved.get("format") not in range(1, FORMAT + 1):
         raise InputError(
-            f"saved in format {saved.get('format')}, but this wikityper reads format {FORMAT}; "
-            "upgrade wikityper",
+            f"saved in format {saved.get('format')}, but this wikityper reads up to format "
+            f"{FORMAT}; upgrade wikityper",
             path,
         )

@@ -3,18 +3,18 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from wikityper.common.files import read_json
 from wikityper.corpus.taxonomy import Taxonomy
 from wikityper.pipeline.branch import Branch
 from wikityper.pipeline.job import Job
-from wikityper.pipeline.workspace import MANIFEST
+from wikityper.pipeline.workspace import read_manifest
 from wikityper.report.answers import Census, OtherTaxonomyError, Reader
 from wikityper.report.quality import quality
 
 
 def content(job: Job, record: dict[str, Any]) -> dict[str, Any]:
     workspace, corpus, labels, taxonomy = job.workspace, job.corpus(), job.labels(), job.taxonomy()
-    model = read_json(workspace.model / MANIFEST) or {}
+    model = read_manifest(workspace.model) or {}
+    validation = model.get("validation")
     reader = Reader(corpus, labels, taxonomy)
     census = test = answers = None
     other_taxonomy = False
@@ -23,10 +23,9 @@ def content(job: Job, record: dict[str, Any]) -> dict[str, Any]:
     except OtherTaxonomyError:
         other_taxonomy = True
     try:
-        answers = test or reader.held_out(workspace.held_out)
+        answers = test or (reader.held_out(workspace.held_out) if validation else None)
     except OtherTaxonomyError:
         other_taxonomy = True
-    validation = model.get("validation")
     return {
         "name": workspace.root.resolve().name,
         "time": datetime.now(UTC),
@@ -37,7 +36,7 @@ def content(job: Job, record: dict[str, Any]) -> dict[str, Any]:
         "predicted": any(stage["name"] == "predict" for stage in record["stages"]),
         "model": model,
         "validation": validation,
-        "derived": bool(validation and validation.get("derived")),
+        "estimate": record.get("estimate"),
         "tested": test is not None,
         "quality": answers and quality(answers, corpus, labels, taxonomy),
         "census": census if census and census.articles else None,

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from wikityper.app import arguments as shared
 from wikityper.common.files import binary_stdout
+from wikityper.pipeline.workspace import names_base
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "In place of WORKSPACE, `base` is the model that ships with wikityper."
     shared.add_workspace(parser)
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE")
     shared.add_reading_options(parser, "the name to file the dump under")
@@ -20,8 +22,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> None:
     # How the workspace's own dumps are read is no rule for these.
     given = {"wiki": "", "limit": "", "allow_partial": ""} | shared.given_options(arguments)
-    job = shared.job_of(arguments, given)
-    from wikityper.pipeline.apply import type_dumps
+    job = None if names_base(arguments.workspace) else shared.job_of(arguments, given)
+    from wikityper.pipeline.apply import type_dumps, type_with_base
+    from wikityper.pipeline.model import Model
 
     with binary_stdout() as out:
-        out.writelines(type_dumps(job, arguments.files))
+        if job is None:
+            out.writelines(type_with_base(given, arguments.files))
+        else:
+            out.writelines(type_dumps(job, Model.of(job), arguments.files))

@@ -9,14 +9,14 @@ from argparse import ArgumentParser, Namespace
 from wikityper.app.arguments import add_workspace
 from wikityper.common.errors import InputError
 from wikityper.common.progress import note
-from wikityper.pipeline.workspace import Workspace
+from wikityper.pipeline.workspace import Workspace, names_base
 
 TOKEN = "WIKITYPER_TOKEN"
 SECONDS_TO_FINISH = 30
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.epilog = "WORKSPACE may also be a model folder, which only types."
+    parser.epilog = "WORKSPACE may also be a model folder or `base`, which only type."
     add_workspace(parser)
     parser.add_argument(
         "--host", default="127.0.0.1", help=f"any but a loopback address needs ${TOKEN}"
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     root, token = arguments.workspace, os.environ.get(TOKEN, "").strip()
-    if not root.is_dir():
+    if not (root.is_dir() or names_base(root)):
         raise InputError("no such folder; make a workspace with `wikityper run`", root)
     Workspace(root).exists()  # refuses one of a later version
     if not re.fullmatch("[!-~]*", token):

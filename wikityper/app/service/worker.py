@@ -18,7 +18,7 @@ from wikityper.extractors.overlap import torch_pool
 from wikityper.extractors.runtime import Runtime
 from wikityper.pipeline.model import Model
 from wikityper.pipeline.options import saved_job
-from wikityper.pipeline.workspace import MANIFEST, Workspace
+from wikityper.pipeline.workspace import MANIFEST, Workspace, names_base
 
 T = TypeVar("T")
 Results = list[dict[str, Any]]
@@ -41,8 +41,8 @@ class _Request(NamedTuple):
 
 class Worker:
     def __init__(self, root: Path):
-        """`root` is a workspace or a model folder."""
-        self._root = root
+        """`root` is a workspace, a model folder or `base`."""
+        self._root, self._is_base = root, names_base(root)
         self._thread = torch_pool(1, max(1, torch.get_num_threads() - 1))  # HTTP needs a core
         self.models = Watched("model", self._look, self._load, self._retire)
         self._queue: deque[_Request] = deque()
@@ -128,17 +128,20 @@ class Worker:
         return (self._root / MANIFEST).is_file()
 
     def _look(self) -> list[object]:
+        if self._is_base:
+            return [self._root]  # it never changes
         folder = self._root if self._is_bare else Workspace(self._root).model
         return stamps(folder.rglob("*")) if (folder / MANIFEST).is_file() else []
 
     def _load(self) -> Model:
-        if self._is_bare:
-            model = Model(self._root, Runtime.choose())
+        if self._is_base or self._is_bare:
+            model = Model(None if self._is_base else self._root, Runtime.choose())
         else:
             model = Model.of(saved_job(Workspace(self._root)))
         try:
             # Load every extractor now, for a run may soon take the files away, and try them all.
-            trial = [Article(title="Trial", text="This is a trial.")]
+            # The language is one that the base model leaves to its encoder.
+            trial = [Article(title="Trial", text="This is a trial.", language="und")]
             model.classifier.logits(model.features(trial, NO_MEDIA, model.encoders))
         except Exception:
             model.close()

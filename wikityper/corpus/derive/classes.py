@@ -20,7 +20,7 @@ MAX_TAXON_STEPS = 100
 
 def class_evidence(
     corpus: Corpus, triples: Iterable[pa.RecordBatch], rules: list[Rule]
-) -> dict[str, Evidence]:
+) -> list[Evidence]:
     """What each relation says of the pages of each wiki in turn."""
     batches = (batch for wiki in corpus.values() for batch in wiki.batches(["qid"]))
     items = np.concatenate([_numbers(batch["qid"]) for batch in batches])
@@ -31,15 +31,13 @@ def class_evidence(
         mapped = Evidence.of((int(rule.value[1:]) for rule in chosen), chosen)
         return _handed_down(mapped, edges[relation], max_steps)
 
-    found = {
-        INSTANCE_OF: _passed(typed("class", SUBCLASS_OF, MAX_CLASS_STEPS), edges[INSTANCE_OF]),
-        SUBCLASS_OF: _passed(
-            typed("subclass", SUBCLASS_OF, MAX_CLASS_STEPS), edges[SUBCLASS_OF], STEP
-        ),
-        PARENT_TAXON: typed("taxon", PARENT_TAXON, MAX_TAXON_STEPS),
-    }
+    found = [
+        _passed(typed("class", SUBCLASS_OF, MAX_CLASS_STEPS), edges[INSTANCE_OF]),
+        _passed(typed("subclass", SUBCLASS_OF, MAX_CLASS_STEPS), edges[SUBCLASS_OF], STEP),
+        typed("taxon", PARENT_TAXON, MAX_TAXON_STEPS),
+    ]
     pages = np.stack([np.arange(len(items)), items])
-    return {relation: _passed(each.settled(), pages) for relation, each in found.items()}
+    return [_passed(each.settled(), pages) for each in found]
 
 
 def _numbers(ids: pa.Array) -> np.ndarray:

@@ -9,7 +9,6 @@ from wikityper.common.errors import InputError, did_you_mean
 from wikityper.corpus.article import normalise_title
 from wikityper.corpus.tables import Table, has_column
 from wikityper.corpus.taxonomy import Taxonomy, UnknownTypeError
-from wikityper.corpus.taxonomy_files import read_descriptions
 from wikityper.corpus.text_files import fault
 
 ENE_V8_RULES = Path(__file__).with_name("ene_v8_rules.tsv")
@@ -25,25 +24,6 @@ class Rule(NamedTuple):
     value: str
     language: str = ""  # of the wikis where a template has this meaning; empty for all
     general: bool = False  # gives way to other rules
-
-
-def rules_file(given: Path | None, taxonomy: Taxonomy) -> Path | None:
-    """The user's table, else ours where the types are those that it was written for."""
-    return given or (ENE_V8_RULES if taxonomy.ene_version == 8 else None)
-
-
-def named_types(taxonomy: Taxonomy, file: Path) -> list[Rule]:
-    """Descriptions of a taxonomy's leaves: their names, and a column of its file."""
-    leaves = {n: taxonomy.nodes[n] for n in sorted(set(range(len(taxonomy))) - {*taxonomy.parents})}
-    written = read_descriptions(file) if file.is_file() and not taxonomy.ene_version else {}
-    texts = [(n, _as_opening(leaf.name)) for n, leaf in leaves.items()]
-    texts += [(n, written[leaf.id]) for n, leaf in leaves.items() if leaf.id in written]
-    return [Rule(n, "description", text) for n, text in texts]
-
-
-def _as_opening(name: str) -> str:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name.removesuffix("_Other")).lower()
-    return f"is {'an' if words[:1] in 'aeiou' else 'a'} {words}"
 
 
 def template_key(name: str) -> str:

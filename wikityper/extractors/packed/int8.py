@@ -16,7 +16,11 @@ from torch.nn import functional
 
 from wikityper.extractors.packed.network import Dense, FeedForward, Layer, Network, Step
 
-SCHEME = "int8-1"  # part of a feature set's identity: change it with anything that moves a vector
+# Without VNNI, pairs of byte products are summed in 16 bits, which 8-bit weights would overflow.
+HAS_VNNI = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
+LARGEST_WEIGHT = 127 if HAS_VNNI else 63
+# Part of a feature set's identity: change it with anything that moves a vector.
+SCHEME = "int8-1" if HAS_VNNI else "int7-1"
 SMOOTHING = 0.7  # how much of the channels' unevenness moves from the activations to the weights
 HEADROOM = 1.3  # for text that reaches further than the calibration text
 LOUD_SHARE = 48  # one neuron in so many stays in floating point
@@ -71,7 +75,7 @@ class _Product:
     def __init__(self, weight: Tensor, bias: Tensor, low: Tensor, step: Tensor, mean: Tensor):
         weight = weight.float()
         scaled = weight * step
-        self._scales = scaled.abs().amax(1).clamp(min=1e-12) / 127
+        self._scales = scaled.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT
         rounded = scaled.div_(self._scales[:, None]).round_()
         # Exact for the mean input, so that rounding the weights shifts nothing.
         self._bias = bias.float() + weight @ mean - rounded @ ((mean - low) / step) * self._scales

@@ -106,8 +106,8 @@ class Review:
         """What the model said of a page before it learnt from it counts above the neighbours."""
         items: dict[int, Item | None] = {item.row: item for item in self._among_neighbours()}
         items |= self._held_out(job)
-        copied = ~self._labels.column("own") & ~self._labels.column("derived")
-        kept = [item for item in items.values() if item and not copied[item.row]]
+        own = self._labels.column("own")
+        kept = [item for item in items.values() if item and own[item.row]]
         return sorted(kept, key=lambda item: -item.score)
 
     def _among_neighbours(self) -> Iterator[Item]:

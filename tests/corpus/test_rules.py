@@ -1,8 +1,6 @@
 import csv
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,8 +9,7 @@ from tests.tiny import TAXONOMY
 from tests.wikis import page, write_dump, write_labels
 from wikityper.common.errors import InputError
 from wikityper.corpus.derive.classes import MAX_CLASS_STEPS, class_evidence
-from wikityper.corpus.derive.rules import ENE_V8_RULES, Rule, read_rules, rules_file
-from wikityper.corpus.splits import Part
+from wikityper.corpus.derive.rules import ENE_V8_RULES, Rule, read_rules
 from wikityper.corpus.taxonomy_files import load_taxonomy
 from wikityper.extractors.entities.item import Item
 from wikityper.pipeline.config import build_config
@@ -28,15 +25,14 @@ HUMAN, CITY, SETTLEMENT, PROVINCE, BUSINESS, UNIVERSITY = (
 
 @pytest.fixture
 def ingested(tmp_path):
-    def ingested(wikis=(), triples=None, trains=False, **settings):
+    def ingested(wikis=(), triples=None, **settings):
         for wiki, pages in dict(wikis).items():
             write_dump(tmp_path / "dumps", pages, wiki)
         if triples:
             (tmp_path / "triples.tsv").write_text(triples.replace(" ", "\t").replace(",\t", "\n"))
         settings |= {"dump": [tmp_path / "dumps"], "triples": list(tmp_path.glob("triples.tsv"))}
-        settings["derive"] = {"seeds": 0} | settings.get("derive", {})
         job = Job(Workspace(tmp_path / "ws"), build_config(settings))
-        ingest(job, trains)
+        ingest(job, True)
         return job
 
     return ingested
@@ -55,6 +51,11 @@ def known(job, wiki="enwiki"):
     return ["+".join(nodes[n].name for n in labels.sets[c]) for c in labels.wikis[wiki].known]
 
 
+def hinted(job, wiki="enwiki"):
+    names = [*(node.name for node in job.taxonomy().nodes), ""]
+    return [names[hint] for hint in job.labels().wikis[wiki].hints]
+
+
 def sources(job, wiki="enwiki"):
     labels = job.labels().wikis[wiki]
     return [labels.source(row) if code else "" for row, code in enumerate(labels.known)]
@@ -68,9 +69,8 @@ def test_the_nearest_specific_class_decides_and_a_conflict_gives_nothing(ingeste
         f"Q9004 P31 {CITY}, Q9004 P31 {PROVINCE}, Q9005 P31 Q71, Q9005 P31 {PROVINCE}, "
         f"Q9006 P31 Q74, Q74 P279 Q74, Q9007 P19 {CITY}, Q9007 P31 town",
     )
-    assert known(job) == ["Person", "City", "School", "", "Province", "", ""]
-    assert sources(job)[:4] == ["derived", "derived", "derived", ""]
-    assert job.labels().derived
+    assert hinted(job) == ["Person", "City", "School", "", "Province", "", ""]
+    assert known(job) == [""] * 7
 
 
 def test_kinds_of_things_and_taxa_go_by_what_is_above_them(ingested):
@@ -78,7 +78,7 @@ def test_kinds_of_things_and_taxa_go_by_what_is_above_them(ingested):
         {"enwiki": items(3)},
         "Q9001 P279 Q1798603, Q9002 P279 Q41176, Q9003 P171 Q71, Q71 P171 Q5113, Q5113 P171 Q430",
     )
-    assert known(job) == ["Musical_Instrument", "CONCEPT", "Bird"]
+    assert hinted(job) == ["Musical_Instrument", "CONCEPT", "Bird"]
 
 
 class OneItem:
@@ -91,7 +91,7 @@ def test_any_class_graph_gives_what_a_plain_search_finds(edges):
     rows = [("Q99", "P31", "Q12"), *((f"Q{a}", "P279", f"Q{b}") for a, b in edges)]
     batch = pa.record_batch(list(zip(*rows, strict=True)), names=["head", "relation", "tail"])
     rules = [Rule(n, "class", f"Q{n}") for n in (1, 2, 3)]
-    found = class_evidence({"enwiki": OneItem()}, [batch], rules)["P31"].types.tolist()
+    found = class_evidence({"enwiki": OneItem()}, [batch], rules)[0].types.tolist()
     level = {12}
     for _ in range(MAX_CLASS_STEPS):
         level = level if level & {1, 2, 3} else {b for a, b in edges if a in level}
@@ -99,7 +99,7 @@ def test_any_class_graph_gives_what_a_plain_search_finds(edges):
     assert found == ([-1] if len(nearest) > 1 else nearest)
 
 
-def test_templates_label_an_entity_in_all_its_wikis(ingested):
+def test_templates_hint_at_an_entity_in_all_its_wikis(ingested):
     english = [
         using(1, "Infobox film", "Cite web", wikibase_item="Q9001"),
         using(2, "Infobox settlement", "Infobox U.S. state"),
@@ -109,90 +109,59 @@ def test_templates_label_an_entity_in_all_its_wikis(ingested):
         using(6, "Infobox settlement", wikibase_item="Q9006"),
     ]
     german = [page(1, wikibase_item="Q9001"), using(2, "Personendaten")]
-    job = ingested({"enwiki": english, "dewiki": german}, f"Q9006 P31 {PROVINCE}")
-    assert known(job) == ["Movie", "Province", "", "IGNORED", "", "Province"]
-    assert known(job, "dewiki") == ["Movie", "Person"]
+    rules = {"rules": ENE_V8_RULES}
+    job = ingested({"enwiki": english, "dewiki": german}, f"Q9006 P31 {PROVINCE}", derive=rules)
+    assert hinted(job) == ["Movie", "Province", "", "IGNORED", "", "Province"]
+    assert hinted(job, "dewiki") == ["Movie", "Person"]
 
 
-def test_the_users_labels_win_and_test_entities_get_none(ingested, tmp_path):
-    films = [using(n, "Infobox film", wikibase_item=f"Q{9000 + n}") for n in (1, 2, 3)]
-    files = {
-        "labels": [write_labels(tmp_path / "train-enwiki.tsv", {1: "Book"})],
-        "test_labels": [write_labels(tmp_path / "test-enwiki.tsv", {2: "Book"})],
-    }
-    assert known(ingested({"enwiki": films, "dewiki": films}, **files)) == ["Book", "", ""]
-    job = ingested(**files, derive={"when": "always"})
-    assert known(job) == known(job, "dewiki") == ["Book", "", "Movie"]
-    assert sources(job, "dewiki") == ["transferred", "", "derived"]
-
-
-@pytest.mark.parametrize(("own", "derived"), [(20, True), (200, False)])
-def test_enough_own_labels_are_validated_on_alone(ingested, tmp_path, own, derived):
-    labels = ingested(
-        {"enwiki": [using(n, "Infobox film") for n in range(1, 301)]},
-        labels=[write_labels(tmp_path / "own.tsv", dict.fromkeys(range(1, own + 1), "Movie"))],
-        derive={"when": "always"},
-        train={"validation_share": 0.4},
-    ).labels()
-    assert labels.derived == derived
-    assert (labels.column("part")[own:] == Part.VALIDATION).any() == derived
+def test_labels_leave_the_hints_of_other_pages_unless_told_otherwise(ingested, tmp_path):
+    own = [write_labels(tmp_path / "own.tsv", {1: "God"})]
+    job = ingested({"enwiki": items(2)}, f"Q9002 P31 {HUMAN}", labels=own)
+    assert (known(job), hinted(job)) == (["God", ""], ["", "Person"])
+    assert hinted(ingested(labels=own, derive={"when": "unlabelled"})) == ["", ""]
 
 
 def test_corrections_replace_other_labels_and_outlive_their_pages(ingested, tmp_path):
     merged = {"redirect": [{"namespace": 0, "title": "Gone"}]}
     pages = [page(1), using(2, "Infobox film"), using(3, "Infobox film", **merged)]
     given = {"labels": [write_labels(tmp_path / "own.tsv", {1: "God"})]}
-    given["derive"] = {"when": "always"}
     corrections = ingested({"enwiki": pages}, **given).workspace.corrections
     header, gone = "wiki\tpage_id\ttitle\tlabel\n", "enwiki\t77\tGone\tGod\nfrwiki\t1\tRa\tGod\n"
     rows = "enwiki\t1\tPage 1\t1.1\nenwiki\t2\tPage 2\tShow\nenwiki\t2\tPage 2\tBook\n"
     corrections.write_text(header + rows + gone)
     job = ingested(**given)
-    assert known(job) == ["Person", "Show+Book", "Movie"]
-    assert sources(job) == ["label", "label", "derived"]
+    assert known(job) == ["Person", "Show+Book", ""]
+    assert sources(job) == ["label", "label", ""]
     for rest in (gone, ""):
         corrections.write_text(header + rest)
-        assert known(ingested(**given)) == ["God", "Movie", "Movie"]
+        assert known(ingested(**given)) == ["God", "", ""]
 
 
-def test_unchanged_labels_are_kept_and_older_files_load(ingested):
-    job = ingested({"enwiki": [using(1, "Infobox film")]}, trains=True)
-    file, before = job.workspace.labels, job.workspace.labels.stat().st_ino
+def test_unchanged_labels_are_kept(ingested):
+    before = ingested({"enwiki": [page(1)]}).workspace.labels.stat().st_ino
     assert ingested().workspace.labels.stat().st_ino == before
-    older = pq.read_table(file).drop_columns("derived")
-    metadata = {b"wikityper": b'{"sets": [[], [3]], "sizes": {"enwiki": 1}}'}
-    pq.write_table(older.replace_schema_metadata(metadata), file)
-    assert (job.labels().derived, job.labels().notes) == (False, {})
-    assert known(ingested()) == ["Movie"]
 
 
-def test_what_made_the_labels_is_kept_out_of_the_features(ingested, tmp_path):
-    def terms(job):
-        extractor = job.extractor("relations")
-        assert fit(job, "relations").computed == 1
-        extractor.load(max(job.workspace.fitted.rglob("weights"), key=lambda p: p.stat().st_mtime))
-        return extractor.encode([Item("Q9001"), Item("Q9002")]).present.tolist()
-
+def test_classes_are_kept_out_of_the_features(ingested):
     others = ", ".join(f"Q{n} P1 Q{n + 1}" for n in range(100, 200))
-    triples = f"Q9001 P171 Q5113, Q9002 P31 {HUMAN}, Q9002 P279 Q7, {others}"
-    own = [write_labels(tmp_path / "own.tsv", {1: "Bird"})]
-    assert terms(ingested({"enwiki": items(2)}, triples, labels=own)) == [True, False]
-    job = ingested()
-    assert terms(job) == [False, False]
-    data = WorkspaceData(job, job.extractor("relations"), tmp_path)
-    assert "P171" not in np.concatenate([batch["relation"] for batch in data.triples()])
+    job = ingested({"enwiki": items(2)}, f"Q9001 P171 Q5113, Q9002 P31 {HUMAN}, {others}")
+    extractor = job.extractor("relations")
+    assert fit(job, "relations").computed == 1
+    extractor.load(next(job.workspace.fitted.rglob("weights")))
+    assert extractor.encode([Item("Q9001"), Item("Q9002")]).present.tolist() == [True, False]
 
 
-def test_a_users_table_serves_their_own_taxonomy(ingested, tmp_path):
-    (tmp_path / "types.csv").write_text("id,parent\nanimal,\nplace,\n")
+def test_rules_serve_a_users_own_taxonomy(ingested, tmp_path):
+    (tmp_path / "types.csv").write_text("id,parent,ene\nanimal,,Bird\nplace,,Location\n")
     (rules := tmp_path / "rules.csv").write_text(
         "Type;Kind;Value\nAnimal;Template;{{taxo_box}}\nplace;class;wd:q515\n"
     )
     pages = [using(1, "Taxo box"), page(2, wikibase_item="Q9002"), using(3, "Infobox film")]
     settings = {"taxonomy": str(tmp_path / "types.csv")}
-    with pytest.raises(InputError, match=r"none could be derived.*--labels"):
-        ingested({"enwiki": pages}, f"Q9002 P31 {CITY}", trains=True, **settings)
-    assert known(ingested(derive={"rules": rules}, **settings)) == ["animal", "place", ""]
+    shipped = ingested({"enwiki": pages}, f"Q9002 P31 {CITY}", **settings)
+    assert hinted(shipped) == ["", "place", ""]
+    assert hinted(ingested(derive={"rules": rules}, **settings)) == ["animal", "place", ""]
 
 
 @pytest.mark.parametrize(
@@ -213,10 +182,8 @@ def test_faults_in_a_table_are_named(tmp_path, rows, message):
         read_rules(tmp_path / "rules.csv", TAXONOMY)
 
 
-def test_the_shipped_table_is_for_ene_v8_alone():
+def test_the_shipped_table_names_leaves_only():
     ene = load_taxonomy("ene")
-    assert rules_file(None, ene) == ENE_V8_RULES
-    assert rules_file(None, load_taxonomy("ene9")) is None
     leaves = set(range(len(ene))) - set(ene.parents)
     assert {rule.type for rule in read_rules(ENE_V8_RULES, ene)} <= leaves
 

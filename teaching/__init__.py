@@ -1,0 +1,1 @@
+"""Teaches the base model: `python -m teaching POOL`."""

@@ -1,0 +1,105 @@
+"""Trains each part of the base model."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import trange
+
+from wikityper.classifier.dataset import Dataset, Rows
+from wikityper.classifier.paths import Columns
+from wikityper.classifier.terms_path import TermsPath
+from wikityper.extractors.basemodel.encoder import Tokens
+from wikityper.extractors.basemodel.excerpt import Excerpt
+from wikityper.extractors.basemodel.network import Clues, Head, Layout, Mixer, TermWeights
+from wikityper.extractors.basemodel.weights import excerpt_terms
+from wikityper.extractors.tuning import softmax_loss
+
+MAX_TERMS, TYPES_PER_TERM = 500_000, 10
+TERM_EPOCHS, TERM_BATCH = 5, 256
+HEAD_EPOCHS, HEAD_BATCH, HEAD_RATE, HEAD_DECAY = 6, 96, 1.5e-3, 0.1
+NAMES_HIDDEN = 0.4  # many dumps have no categories or templates
+LABEL_NOISE = 0.02
+
+
+def teach_terms(excerpts: Sequence[Excerpt], targets: Tensor) -> TermWeights:
+    bare = [excerpt._replace(categories=[], templates=[]) for excerpt in excerpts]
+    both, count = [*excerpts, *bare], len(excerpts)
+    rows = Rows(excerpt_terms(both[first : first + 1024]) for first in range(0, len(both), 1024))
+    pages = Dataset({"terms": rows}, [], np.empty(0), np.arange(count))
+    path = TermsPath([Columns("terms")], targets.shape[1], MAX_TERMS)
+    path.study(pages)
+    learner, prior = path.learner(), (targets.sum(0) / targets.sum()).clamp(min=1e-6).log()
+    for _ in trange(TERM_EPOCHS, desc="terms", unit="epoch"):
+        for batch in torch.randperm(count).split(TERM_BATCH):
+            shown = batch + count * (torch.rand(len(batch)) < NAMES_HIDDEN)
+            loss = partial(_loss, prior=prior, targets=targets[batch])
+            learner.step(path.prepare({"terms": rows.take(shown.numpy())}), loss)
+
+    terms = TermWeights(len(path.vocabulary), min(TYPES_PER_TERM, len(prior)), len(prior))
+    types = path.weights.abs().topk(terms.types.shape[1]).indices
+    terms.vocabulary, terms.rarity, terms.prior = path.vocabulary, path.rarity, prior
+    terms.types, terms.weights = types.to(torch.uint8), path.weights.gather(1, types)
+    return terms
+
+
+def _loss(evidence: Tensor, prior: Tensor, targets: Tensor) -> Tensor:
+    return softmax_loss(evidence + prior, targets)
+
+
+def teach_head(
+    head: Head, pages: Sequence[Tokens], states: Sequence[Tensor], targets: Tensor
+) -> None:
+    sample = torch.cat([states[n] for n in torch.randperm(len(states))[:2000]]).float()
+    head.centre, head.scale = sample.mean(0), 1 / (sample.std(0) + 1e-3)
+    steps = HEAD_EPOCHS * math.ceil(len(pages) / HEAD_BATCH)
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=HEAD_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, HEAD_RATE, steps, pct_start=0.1)
+    head.train()
+    for _ in trange(HEAD_EPOCHS, desc="head", unit="epoch"):
+        for batch in torch.randperm(len(pages)).split(HEAD_BATCH):
+            hidden = (torch.rand(len(batch)) < NAMES_HIDDEN).tolist()
+            shown = [
+                pages[n]._replace(names=[]) if hide else pages[n]
+                for n, hide in zip(batch.tolist(), hidden, strict=True)
+            ]
+            logits = _ask(head, shown, [states[n] for n in batch.tolist()])
+            softmax_loss(logits, targets[batch] + LABEL_NOISE / targets.shape[1]).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+            schedule.step()
+    head.eval()
+
+
+@torch.no_grad()
+def head_logits(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tensor:
+    firsts = range(0, len(pages), HEAD_BATCH)
+    return torch.cat(
+        [_ask(head, pages[n : n + HEAD_BATCH], states[n : n + HEAD_BATCH]) for n in firsts]
+    )
+
+
+def _ask(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tensor:
+    """The names' states come last, so a page whose names are hidden just stops sooner."""
+    shown = [each[: len(p.text) + len(p.names)] for p, each in zip(pages, states, strict=True)]
+    return head(torch.cat(shown).float(), Layout.of(pages))
+
+
+def teach_mixer(
+    mixer: Mixer, clues: Clues, prior: Tensor, read: tuple[Tensor, Tensor, Tensor], targets: Tensor
+) -> None:
+    """On held-out pages. `read` is what the mixer is given besides the clues."""
+    optimiser = torch.optim.LBFGS(mixer.parameters(), max_iter=100, line_search_fn="strong_wolfe")
+
+    def closure() -> Tensor:
+        optimiser.zero_grad()
+        answers = mixer.from_terms(clues, prior), mixer(clues, *read)
+        loss = sum(softmax_loss(each, targets) for each in answers)
+        loss = loss + sum(each.square().sum() for each in mixer.parameters()) / len(targets)
+        loss.backward()
+        return loss
+
+    optimiser.step(closure)

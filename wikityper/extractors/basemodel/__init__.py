@@ -1,0 +1,1 @@
+"""The base model, which ships with the package and knows every ENE type."""
