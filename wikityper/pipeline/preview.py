@@ -59,7 +59,11 @@ def picture(article: Article, name: str, media: Media) -> Image.Image | None:
     """Only its pixels: nothing else of a user's file reaches a browser."""
     content = _usable(article, name, media) if name in article.pictures else None
     canvas = tile([content], PICTURE_SIDE) if content else None
-    return canvas.image.crop(tuple(canvas.boxes[0] * PICTURE_SIDE)) if canvas else None
+    if canvas is None:
+        return None
+    # Pillow 13.1 refuses NumPy's float32.
+    left, top, right, bottom = (round(float(share) * PICTURE_SIDE) for share in canvas.boxes[0])
+    return canvas.image.crop((left, top, right, bottom))
 
 
 def _usable(article: Article, name: str, media: Media) -> bytes | None:
