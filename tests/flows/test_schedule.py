@@ -161,7 +161,8 @@ def test_with_no_server_a_schedule_fires_and_outlives_a_kill(inputs, tmp_path):
     killed = runs("Running")
     assert len(killed) == 2  # the deployment's run, and the DAG within it
 
-    with started(command, tmp_path / "second.log", environment) as second:
+    as_background_job = ["sh", "-c", 'trap "" INT QUIT; exec "$@"', "sh", *command]
+    with started(as_background_job, tmp_path / "second.log", environment) as second:
         second.until(lambda: "Completed" in second.output)
         second.send(signal.SIGINT)
         eventually(lambda: not second.family(), second.family)

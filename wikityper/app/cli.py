@@ -79,5 +79,8 @@ def execute(argv: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    if sys.argv[1:2] == ["schedule"]:
+        # A script's background job inherits SIGINT as ignored. Runs and `serve` stop all the same.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     runs = {*sys.argv[1:2]} & {*_STAGES, "demo"}
     sys.exit(stoppable(execute) if runs else execute())
