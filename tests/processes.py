@@ -43,6 +43,8 @@ class Started:
 
     def send(self, number):
         """To the process group, as a terminal does."""
+        if self.process.returncode is not None and Path(f"/proc/{self.process.pid}").exists():
+            return  # its group has ended, and the id is now another process's
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, number)
 

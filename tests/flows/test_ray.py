@@ -15,6 +15,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from tests.docs import ROOT
 from tests.wikis import page, write_dump
 from wikityper.common.errors import InputError
 from wikityper.flows import ray_cluster
@@ -49,14 +50,21 @@ def isolated(tmp_path):
         with tempfile.TemporaryDirectory() as short:  # Ray's sockets need a short path
             environment = os.environ | {
                 "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-                "PYTHONPATH": str(witness),
+                "PYTHONPATH": f"{witness}:{ROOT}",
                 "WITNESS": str(witness),
                 "PREFECT_HOME": str(tmp_path / "prefect"),
                 "RAY_TMPDIR": short,
             }
             command = [*ALONE, "\n".join(["ip link set lo up", *lines])]
             return subprocess.run(
-                command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=900
+                command,
+                cwd=tmp_path,
+                env=environment,
+                capture_output=True,
+                text=True,
+                timeout=900,
+                # Ray signals process groups, and pytest's would reach into the namespace.
+                start_new_session=True,
             )
 
     return run
