@@ -2,16 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+INSTALL := $(PIP) --build-constraint constraints.txt
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 BROWSER_PACKAGES := chromium fonts-noto-core fonts-noto-cjk
 
-.PHONY: demo test lint install chromium
+.PHONY: demo test lint install pins chromium
 
 demo: install chromium
 	$(BIN)/wikityper demo
 
+# A new worker would only start the test that hung or crashed again.
 test: $(INSTALLED)-dev chromium
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --max-worker-restart 0
 
 lint: $(INSTALLED)-dev
 	$(BIN)/ruff check .
@@ -21,15 +23,26 @@ lint: $(INSTALLED)-dev
 
 install: $(INSTALLED)
 
+# The pip that comes with Python may be too old for --build-constraint.
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(PIP) --editable .
+	$(PIP) pip
+	$(INSTALL) --editable .
 	touch $@
 
 # fastText, one of the benchmarks' peers, needs a C++ compiler.
 $(INSTALLED)-dev: $(INSTALLED)
-	$(PIP) --editable '.[dev,bench,ray]'
+	$(INSTALL) --editable '.[dev,bench,ray]'
 	touch $@
+
+# Keeps the pins that still fit. RENEW=all, or RENEW='pillow ruff', takes the newest releases.
+pins:
+	$(PYTHON) -m venv .venv
+	$(PIP) uv
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group install --quiet \
+		--universal --python-version 3.11 --no-annotate --custom-compile-command 'make pins' \
+		$(if $(filter all,$(RENEW)),--upgrade,$(RENEW:%=--upgrade-package %)) \
+		--output-file constraints.txt
 
 # For the screenshot aspect. The Noto fonts cover CJK, Arabic, Hindi and Thai.
 chromium: install

@@ -4,9 +4,10 @@ FROM python:3.11-slim-bookworm AS build
 # PyTorch's default build brings the CUDA libraries along, so the host needs only the driver.
 ARG DEVICE=cpu
 RUN apt-get update && apt-get install -y --no-install-recommends g++
-RUN pip install --no-cache-dir uv && python -m venv /opt/wikityper
 WORKDIR /source
 COPY pyproject.toml constraints.txt ./
+RUN pip install --no-cache-dir --constraint constraints.txt uv && python -m venv /opt/wikityper
+ENV UV_BUILD_CONSTRAINT=/source/constraints.txt
 RUN case "$DEVICE" in \
         cpu) backend=--torch-backend=cpu ;; \
         cuda) backend= ;; \

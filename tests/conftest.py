@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -12,10 +13,21 @@ _PREFECT_HOME = tempfile.TemporaryDirectory()
 os.environ["PREFECT_HOME"] = _PREFECT_HOME.name
 os.environ.pop("PREFECT_API_URL", None)
 
+# A script's background job ignores these, and so would every command that a test starts and then
+# signals. A handler that does nothing is not inherited.
+for _number in (signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(_number) == signal.SIG_IGN:
+        signal.signal(_number, lambda number, frame: None)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+def pytest_make_parametrize_id(val, argname):
+    """xdist's workers must agree on ids, and a file's bytes can hold the time, as gzip's do."""
+    return argname if isinstance(val, bytes) else None
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from wikityper.app.cli import build_parser
 from wikityper.extractors.registry import ASPECTS
 from wikityper.pipeline.config import Config, General, group_type
 
-PAGES = ["README.md", *(str(file.relative_to(ROOT)) for file in ROOT.glob("docs/**/*.md"))]
+PAGES = ["README.md", *sorted(str(file.relative_to(ROOT)) for file in ROOT.glob("docs/**/*.md"))]
 INFOBOXES = {"bird": "person", "tree": "film", "river": "river"}
 NEVER_END = ("serve", "schedule")  # their own tests start them
 
