@@ -50,12 +50,15 @@ def test_every_setting_is_in_the_manual():
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/guide.md"])
-def test_the_commands_run_in_order(name, wikityper, tiny_encoder, tmp_path, monkeypatch, capfd):
+def test_the_commands_run_in_order(
+    name, wikityper, tiny_encoder, tiny_base, tmp_path, monkeypatch, capfd
+):
     def article(n):
         templates = [f"Template:Infobox {INFOBOXES[kind_of(n)]}"] if n % 4 else []
         return page(n, template=templates, wikibase_item=f"Q{n}")
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("wikityper.extractors.basemodel.extractor.SHIPPED", tiny_base)
     for file, content in zip(("taxonomy", "labels"), blocks("docs/guide.md", "csv"), strict=True):
         (tmp_path / f"{file}.csv").write_text(content)
     documents = [page(1, title="Oak"), page(2, title="Rhine"), page(4, title="Elm")]

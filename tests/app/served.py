@@ -61,6 +61,7 @@ def _finished(root, encoder):
         "test-labels": inputs / "test-enwiki.tsv",
         "taxonomy": inputs / "taxonomy.tsv",
         "pictures": inputs / "pictures",
+        "aspects": "lexical,text",
         "set": f"text.model={encoder}",
     }
     assert execute(["run", str(root), *(f"--{k}={value}" for k, value in options.items())]) == 0

@@ -24,7 +24,7 @@ def run(folder, encoder, **options):
         labels=[wikis.write_labels(folder / "labels.tsv", range(1, 151))],
         taxonomy=folder / "taxonomy.tsv",
         settings={"text.model": encoder},
-        **options,
+        **{"aspects": ["lexical", "text"]} | options,
     )
 
 

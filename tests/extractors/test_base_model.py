@@ -50,6 +50,11 @@ def test_an_opening_that_spells_its_title_otherwise_is_no_banner():
     assert excerpt_of(Article(title="Chaponost", text=text)).opening.startswith("Chanopost")
 
 
+def test_a_japanese_name_is_found_though_its_title_has_no_space():
+    text = "山田 太郎は、日本の漫画家。東京都出身。代表作は多い。妻も漫画家。山田太郎とは別人。"
+    assert excerpt_of(Article(title="山田太郎", text=text)).opening == "山田 太郎は、日本の漫画家。"
+
+
 def test_a_cirrus_record_gives_the_excerpt_of_its_wikitext():
     wikitext = "{{Infobox river\n| name = Rhine\n}}\n'''Rhine'''<ref>{{cite web | url = x}}</ref>"
     plain = {"categories": ["Rivers of Europe"], "templates": ["Infobox river", "Cite web"]}

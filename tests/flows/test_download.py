@@ -10,7 +10,7 @@ from PIL import Image
 
 from tests.corpus.test_wikidata import as_json, item, statement
 from tests.mirror import Mirror
-from tests.wikis import kind_of, page, write_dump
+from tests.wikis import ENE_TYPES, kind_of, page, write_dump
 from wikityper.corpus.download import server
 from wikityper.pipeline.options import saved_job
 from wikityper.pipeline.thumbnails import fetch_thumbnails
@@ -33,28 +33,23 @@ def column(ws, name, wiki="enwiki"):
     return pq.read_table(ws / "corpus" / f"{wiki}.parquet")[name].to_pylist()
 
 
-def test_from_a_name_to_typed_articles(wikityper, mirror, ws, tiny_encoder):
-    infoboxes = {"bird": "person", "tree": "film", "river": "river"}
-    names = {"bird": "Person", "tree": "Movie", "river": "River"}
-
+def test_from_a_name_to_typed_articles(wikityper, mirror, ws, tiny_base):
     def article(n):
-        templates = [f"Template:Infobox {infoboxes[kind_of(n)]}"] if n % 4 else []
-        return page(n, template=templates, auxiliary_text=random.Random(n).randbytes(150).hex())
+        return page(n, auxiliary_text=random.Random(n).randbytes(150).hex())
 
     shards = [map(article, range(first, first + 10_000)) for first in (1, 10_001)]
     paths = mirror.add_cirrus("simplewiki", "20260104", shards)
     mirror.drop_after, mirror.refusals = 100_000, [(429, {"Retry-After": "1"})]
 
-    model = ("--set", f"text.model={tiny_encoder}")
+    model = ("--set", f"base.model={tiny_base}")
     wikityper("run", ws, "--wiki", "simplewiki", "--limit", 2000, *model, *mirror.options)
 
     assert mirror.served < sum(len(mirror.files[path]) for path in paths) / 6
     typed = pq.read_table(ws / "predictions" / "simplewiki.parquet").to_pylist()
     assert [row["page_id"] for row in typed] == list(range(1, 2001))
-    bare = [row for row in typed if row["page_id"] % 4 == 0]
-    assert {row["source"] for row in bare} == {"model"}
-    right = sum(row["types"][0]["name"] == names[kind_of(row["page_id"])] for row in bare)
-    assert right > 0.95 * len(bare)
+    assert {row["source"] for row in typed} == {"model"}
+    right = sum(row["types"][0]["name"] == ENE_TYPES[kind_of(row["page_id"])] for row in typed)
+    assert right > 0.95 * len(typed)
 
 
 def test_each_run_follows_the_site(wikityper, mirror, ws):

@@ -14,7 +14,7 @@ needs_chromium = pytest.mark.skipif(not find_chromium(), reason="Chromium is not
 
 
 @pytest.fixture
-def tiny(tiny_encoder, tmp_path):
+def tiny(tiny_encoder, tiny_base, tmp_path):
     write_backbone(backbone := tmp_path / "backbone")
     settings = {
         **{f"{name}.model": tiny_encoder for name in ("text", "hierarchy", "visual")},
@@ -22,6 +22,7 @@ def tiny(tiny_encoder, tmp_path):
         **{f"{name}.max_steps": 8 for name in ("text", "hierarchy", "visual")},
         "hierarchy.node_width": 4,
         "visual.backbone": backbone,
+        "base.model": tiny_base,
         "screenshot.model": backbone,
     }
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]

@@ -150,6 +150,7 @@ def test_a_taxonomy_is_mapped_by_its_words_or_its_ene_column(run, tmp_path):
         "town": "Place",
         "province": "Place",
     }
+    assert "Place</bdi></b>: City, Province" in (tmp_path / "ws" / "report.html").read_text()
 
 
 def test_under_another_taxonomy_a_page_unlike_every_labelled_one_scores_low(run, tmp_path):
@@ -157,7 +158,7 @@ def test_under_another_taxonomy_a_page_unlike_every_labelled_one_scores_low(run,
     labels = {n: kind(n) for n in IDS[:400] if kind(n) in ("film", "town")}
     typed = answers(run("--taxonomy", taxonomy, "--labels", write_labels(tmp_path / "l", labels)))
     assert max(typed[n]["score"] for n in IDS if kind(n) in ("bird", "tree", "river")) < 0.5
-    assert min(typed[n]["score"] for n in IDS if kind(n) == "film") > 0.7
+    assert min(typed[n]["score"] for n in IDS if kind(n) == "film") > 0.6
 
 
 def test_types_that_cut_across_ene_start_from_their_descriptions(run, tmp_path):

@@ -53,14 +53,16 @@ class Adaptation:
         width = max(map(len, start.descriptions.values()), default=0)
         shape = AdapterShape(len(start.shares), self.types, has_terms, width, start.hint_weight)
         self.adapter = Adapter(shape)
-        self._unlabelled = sample.stands_for * self._counts(sample.pages, False).sum(1)
+        sums = (self._base(part).sum(0) for part in sample.pages.parts())
+        self._unlabelled = sample.stands_for * sum(sums, torch.zeros(shape.ene))
         if width:
             self._set_descriptions()
 
     def fit(self, labelled: Dataset) -> tuple[Tensor, Tensor]:
         """Returns, for each ENE type, its labelled pages and how many too few those are."""
         adapter, start = self.adapter, self._start
-        counts = self._counts(labelled, True)
+        products = (self._base(part).T @ self._targets(part) for part in labelled.parts())
+        counts = sum(products, torch.zeros_like(adapter.shares))  # by ENE type and label
         labels, pages = counts.sum(1), counts.sum(1) + self._unlabelled
         lacking = self._lacking(labels, pages)
         mapping = _with_none(start.shares[:, self.types])
@@ -74,13 +76,8 @@ class Adaptation:
             self._fit_terms(adapter.terms, labelled)
         return labels, lacking
 
-    def _counts(self, pages: Dataset, labelled: bool) -> Tensor:
-        """How many pages have each ENE type and each label."""
-        counts = torch.zeros_like(self.adapter.shares)
-        for part in pages.parts():
-            targets = self._targets(part) if labelled else torch.eye(1, counts.shape[1])
-            counts += self.adapter.base(part.features([BASE])).T @ targets.expand(len(part), -1)
-        return counts
+    def _base(self, pages: Dataset) -> Tensor:
+        return self.adapter.base(pages.features([BASE]))
 
     def _targets(self, pages: Dataset) -> Tensor:
         return pad(normalize(pages.targets(self.types), 1), (0, 1))
@@ -113,7 +110,7 @@ class Adaptation:
         adapter, sample = self.adapter, self._sample
         path.study(sample.pages)
         batches: Spool[tuple[Bags, Tensor, float]] = Spool(sample.pages.scratch)
-        totals = torch.ones_like(adapter.prior)
+        totals = torch.ones(len(self.types) + 1)
         shuffled = sample.pages.subset(torch.randperm(len(sample.pages)).numpy())
         for part in shuffled.parts(BATCH_SIZE):
             batch = part.features(part.aspects)
@@ -124,10 +121,10 @@ class Adaptation:
         for part in labelled.subset(chosen).parts(BATCH_SIZE):
             weight = LABEL_WEIGHT * len(part) / BATCH_SIZE
             batches.append((path.prepare(part.features([LEXICAL])), self._targets(part), weight))
-        adapter.prior = normalize(totals, 1, 0).log()
+        prior = normalize(totals, 1, 0).log()
 
         def loss(evidence: Tensor, targets: Tensor, weight: float) -> Tensor:
-            return weight * softmax_loss(evidence + adapter.prior, targets)
+            return weight * softmax_loss(evidence + prior, targets)
 
         learner = path.learner()
         for _ in range(EPOCHS):

@@ -13,10 +13,13 @@ from torch.nn.functional import normalize, pad
 from wikityper.classifier.dataset import Batch
 from wikityper.classifier.paths import Columns
 from wikityper.classifier.terms_path import TermsPath
+from wikityper.extractors.lexical import WORD_GROUPS
 
 BASE, LEXICAL, TEXT = "base", "lexical", "text"
-MAX_TERMS = 100_000
-TERMS_WEIGHT = 0.3
+# Terms that few pages have, and character n-grams, would only learn each page's own answer.
+MAX_TERMS, MIN_PAGES = 100_000, 4
+ANSWER_WEIGHT, TERMS_WEIGHT = 0.85, 0.3
+USUALLY_KNOWN = 0.25  # the share of a page's terms that are among those
 DESCRIPTION_WEIGHT, DESCRIPTION_FLOOR = 20.0, 0.002
 HINT_FLOOR = 0.002  # what a hint builds on, where the base model rules its type out
 _TINY = 1e-7
@@ -38,7 +41,6 @@ class Adapter(nn.Module):
     trust: Tensor  # for each ENE type, the say of the classifier that the labels trained
     descriptions: Tensor  # unit vectors; zero for a type that the mapping serves
     centre: Tensor  # of the pages' text vectors
-    prior: Tensor  # what the terms' evidence stands on
 
     def __init__(self, shape: AdapterShape):
         super().__init__()
@@ -48,8 +50,8 @@ class Adapter(nn.Module):
         self.register_buffer("trust", torch.zeros(shape.ene))
         self.register_buffer("descriptions", torch.zeros(columns, shape.description_width))
         self.register_buffer("centre", torch.zeros(shape.description_width))
-        self.register_buffer("prior", torch.zeros(columns))
-        self.terms = TermsPath([Columns(LEXICAL)], columns, MAX_TERMS) if shape.has_terms else None
+        terms = TermsPath([Columns(LEXICAL)], columns, MAX_TERMS, MIN_PAGES, WORD_GROUPS)
+        self.terms = terms if shape.has_terms else None
 
     def set_trust(self, labels: Tensor, lacking: Tensor, labels_for_half: float) -> None:
         self.trust = labels / (labels + lacking + labels_for_half)
@@ -76,8 +78,8 @@ class Adapter(nn.Module):
             return answers
         evidence, known = self.terms(self.terms.prepare(batch))
         # A page of another wiki, whose terms are mostly unknown, keeps the base model's answer.
-        weight = TERMS_WEIGHT * (2 * known[:, None]).clamp(max=1)
-        return torch.lerp((answers + _TINY).log(), evidence + self.prior, weight).softmax(1)
+        own, familiar = (answers + _TINY).log(), (known[:, None] / USUALLY_KNOWN).clamp(max=1)
+        return own.lerp(ANSWER_WEIGHT * own + TERMS_WEIGHT * evidence, familiar).softmax(1)
 
     def text_vectors(self, batch: Batch) -> Tensor:
         return torch.from_numpy(batch[TEXT].values[:, : len(self.centre)]).float()

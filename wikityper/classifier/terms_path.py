@@ -1,5 +1,7 @@
 """The direct path from hashed terms to types: a linear model over their TF-IDF."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,9 +10,8 @@ from torch.nn.functional import embedding_bag
 from wikityper.classifier.dataset import Batch, Dataset
 from wikityper.classifier.paths import Columns, Learner, Loss, Path
 from wikityper.extractors.bags import Bags, bags_of
-from wikityper.extractors.terms import REPEAT_BITS
+from wikityper.extractors.terms import GROUP_BITS, REPEAT_BITS
 
-MIN_PAGES = 2
 COUNTED_TERMS = 1 << 21
 TERM_DROPOUT = 0.5
 LEARNING_RATE = 0.7
@@ -22,9 +23,17 @@ class TermsPath(Path):
     rarity: Tensor  # a last entry stands for all unknown terms
     weights: Tensor
 
-    def __init__(self, reads: list[Columns], types: int, max_terms: int):
+    def __init__(
+        self,
+        reads: list[Columns],
+        types: int,
+        max_terms: int,
+        min_pages: int = 2,
+        groups: Sequence[int] = range(1 << GROUP_BITS),
+    ):
+        """It learns the terms of these `groups` that at least `min_pages` pages have."""
         super().__init__(reads)
-        self._max_terms = max_terms
+        self._max_terms, self._min_pages, self._groups = max_terms, min_pages, groups
         self.register_buffer("vocabulary", torch.zeros(0, dtype=torch.int32))
         self.register_buffer("rarity", torch.ones(1))
         self.register_buffer("weights", torch.zeros(0, types))
@@ -37,7 +46,7 @@ class TermsPath(Path):
             terms, rows = np.unique(np.concatenate([terms, more]), return_inverse=True)
             counts = np.bincount(rows, np.concatenate([counts, more_counts])).astype(np.int32)
             terms, counts = _commonest(terms, counts, max(COUNTED_TERMS, self._max_terms))
-        kept = counts >= MIN_PAGES
+        kept = (counts >= self._min_pages) & np.isin(terms % (1 << GROUP_BITS), self._groups)
         terms, counts = _commonest(terms[kept], counts[kept], self._max_terms)
         self.vocabulary = torch.from_numpy(terms)
         self.rarity = torch.from_numpy(

@@ -15,6 +15,7 @@ from wikityper.store.features import Features
 OPENING_WORDS = 40
 OPENING_CHARACTERS = 200
 MAX_NAMES = 200
+WORD_GROUPS = (1, 3, 4, 5, 6)  # those of `terms_of` that hold no character n-grams
 
 
 class LexicalSettings(Settings):

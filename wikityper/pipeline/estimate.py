@@ -15,6 +15,14 @@ from wikityper.pipeline.output import Typed
 
 POOR_ACCURACY = 70
 NAMED_TYPES = 3
+_FOREIGN = (
+    "The model reads the language of {wiki} ({language}) badly, as its encoder never met it, so "
+    "the scores are low. Labels or Wikidata's classes would help."
+)
+_POOR = (
+    "The model reads {wiki} badly, or its pages fit few of the types, so the scores are low. More "
+    "labels would help."
+)
 
 
 class Estimate:
@@ -36,7 +44,12 @@ class Estimate:
             return None
         wikis = {name: _figures(sums) for name, sums in self._sums.items()}
         never = self._never_given()
-        notes = [note for name in wikis if (note := self._warning(name, wikis[name]["accuracy"]))]
+        foreign = self._foreign_languages()
+        notes = [
+            (_FOREIGN if name in foreign else _POOR).format(wiki=name, language=foreign.get(name))
+            for name, figures in wikis.items()
+            if name in foreign or figures["accuracy"] < POOR_ACCURACY
+        ]
         if never:
             names = ", ".join(never[:NAMED_TYPES]) + (" and more" if never[NAMED_TYPES:] else "")
             notes.append(
@@ -50,21 +63,13 @@ class Estimate:
         others = {*taxonomy.parents, *self._classifier.types}
         return [node.name for n, node in enumerate(taxonomy.nodes) if n not in others]
 
-    def _warning(self, wiki: str, accuracy: float) -> str | None:
-        language = self._job.corpus()[wiki].snapshot.language
-        if BASE in self._classifier.names and not learns_from_labels(self._job):
-            base = cast(Base, self._job.extractor(BASE))
-            if not base.description.reads(language):
-                return (
-                    f"The model reads the language of {wiki} ({language}) badly, as its encoder "
-                    "never met it, so the scores are low. Labels or Wikidata's classes would help."
-                )
-        if accuracy < POOR_ACCURACY:
-            return (
-                f"The model reads {wiki} badly or its pages fit few of the types, so the scores "
-                "are low. More labels would help."
-            )
-        return None
+    def _foreign_languages(self) -> dict[str, str]:
+        """Of the wikis whose types rest on an encoder that never met their language."""
+        if BASE not in self._classifier.names or learns_from_labels(self._job):
+            return {}
+        base = cast(Base, self._job.extractor(BASE)).description
+        languages = {name: wiki.snapshot.language for name, wiki in self._job.corpus().items()}
+        return {name: code for name, code in languages.items() if not base.reads(code)}
 
 
 def _figures(sums: np.ndarray) -> dict[str, Any]:

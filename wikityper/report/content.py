@@ -1,14 +1,19 @@
 """All that the page says. The workspace may have no model or predictions, or only earlier ones."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
 from wikityper.corpus.taxonomy import Taxonomy
+from wikityper.corpus.taxonomy_files import load_ene
+from wikityper.pipeline.basis import Basis
 from wikityper.pipeline.branch import Branch
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.workspace import read_manifest
 from wikityper.report.answers import Census, OtherTaxonomyError, Reader
 from wikityper.report.quality import quality
+
+MIN_SHOWN_SHARE = 0.1
 
 
 def content(job: Job, record: dict[str, Any]) -> dict[str, Any]:
@@ -41,6 +46,7 @@ def content(job: Job, record: dict[str, Any]) -> dict[str, Any]:
         "quality": answers and quality(answers, corpus, labels, taxonomy),
         "census": census if census and census.articles else None,
         "tree": census and _tree(census, taxonomy),
+        "mapping": {} if taxonomy.ene_version else _mapping(Basis.saved(job), taxonomy),
         "aspects": _aspects(job, model),
     }
 
@@ -53,6 +59,16 @@ def _tree(census: Census, taxonomy: Taxonomy) -> list[dict[str, Any]]:
         for node, own, within in counts
         if within
     ]
+
+
+def _mapping(basis: Basis, taxonomy: Taxonomy) -> dict[str, list[str]]:
+    """The ENE types that each of the user's types is taken to cover."""
+    covered = defaultdict(list)
+    for ene, type_, share in sorted(basis.shares, key=lambda cell: cell[1]):
+        if share >= MIN_SHOWN_SHARE:
+            part = "" if share >= 0.95 else f" ({share:.0%})"
+            covered[taxonomy.nodes[type_].name].append(load_ene(8).nodes[ene].name + part)
+    return covered
 
 
 def _aspects(job: Job, model: dict[str, Any]) -> list[dict[str, Any]]:

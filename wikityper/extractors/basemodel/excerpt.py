@@ -84,7 +84,8 @@ def _after_banners(text: str, title: str) -> str:
     ends = [end.end() for end in _SENTENCE_END.finditer(text)][:BANNER_SENTENCES]
     for number, (start, end) in enumerate(zip([0, *ends], [*ends, len(text)], strict=True)):
         sentence = text[start:end].casefold().rstrip(" .\n")
-        places = [place for stem in stems if (place := sentence.find(stem)) >= 0]
+        joined = sentence.replace(" ", "")  # Japanese names have a space that their titles lack
+        places = [place for stem in stems if (place := joined.find(stem)) >= 0]
         is_link = len(sentence) > len(name) + 12 and sentence.endswith(name)
         if places and not is_link:
             # One sentence without the title may as well be an opening that spells it otherwise.

@@ -31,11 +31,14 @@ from wikityper.extractors.tuning import LOG_FLOOR
 from wikityper.store.features import Features
 
 PAGES_PER_PART = {"cpu": (4, 24), "cuda": (1024, 1024)}  # the fewest and the most
+# Scores in languages that the encoder never met were calibrated on model-written openings, which
+# are easier than real ones. So none of them counts as sure.
+MAX_FOREIGN_SCORE = 0.85
 
 
 class BaseSettings(Settings):
     model: str = ""  # the folder of another base model than the one that ships
-    sure: float = Field(0.97, gt=0, le=1)  # the score from which the terms answer alone
+    sure: float = Field(0.95, gt=0, le=1)  # the score from which the terms answer alone
 
 
 class Base(Extractor[BaseSettings, Excerpt]):
@@ -88,7 +91,9 @@ class Base(Extractor[BaseSettings, Excerpt]):
         parts = [pages[first : first + size] for first in range(0, len(pages), size)]
         head = torch.from_numpy(np.concatenate(crew.map(parts, list)))
         split_words = torch.tensor([page.split_words for page in pages])
-        return self._weights.mixer(clues, head, split_words, foreign.float())
+        answers = self._weights.mixer(clues, head, split_words, foreign.float()).exp()
+        excess = (1 - MAX_FOREIGN_SCORE / answers.amax(1)).clamp(min=0) * foreign
+        return answers.lerp(answers.mean(1, keepdim=True), excess[:, None]).log()
 
     def _load_encoder(self) -> Crew[list[Tokens], np.ndarray]:
         description = self.description

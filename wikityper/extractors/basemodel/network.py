@@ -11,6 +11,8 @@ from wikityper.extractors.bags import bags_of
 from wikityper.extractors.basemodel.encoder import Tokens
 from wikityper.store.features import Features
 
+# Not fitted: the terms know the templates of the taught wikis, and rules matter in the others.
+TEMPLATE_WEIGHT = 3.0
 POOLS = 8
 PLACES = 16  # a token's place in its part, in steps of PLACE_STEP
 PLACE_STEP = 3
@@ -115,8 +117,8 @@ class Mixer(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.alone = nn.Linear(1, 3)  # the weights of the prior, the terms and the template
-        self.together = nn.Linear(3, 3)  # of the head, the terms and the template
+        self.alone = nn.Linear(1, 2)  # the weights of the prior and the terms
+        self.together = nn.Linear(3, 2)  # of the head and the terms
         for parameter in self.parameters():
             nn.init.zeros_(parameter)
 
@@ -130,5 +132,5 @@ class Mixer(nn.Module):
 
 
 def _weighed(log_weights: Tensor, first: Tensor, clues: Clues) -> Tensor:
-    parts = torch.stack([first, clues.evidence, clues.ruled], 1)
-    return (log_weights.exp()[:, :, None] * parts).sum(1).log_softmax(1)
+    parts = torch.stack([first, clues.evidence], 1) * log_weights.exp()[:, :, None]
+    return (parts.sum(1) + TEMPLATE_WEIGHT * clues.ruled).log_softmax(1)
