@@ -58,6 +58,7 @@ def main() -> None:
         shutil.rmtree(folder, ignore_errors=True)
         write_copies(pages, copies, folder)
         inputs = ["--dump", folder / "dumps", "--labels", folder / "labels.tsv"]
+        inputs += ["--aspects", "lexical,text"]
         command = [COMMAND, "run", folder / "ws", *inputs, "--set", f"text.model={encoder}"]
         gnu_time = ["time", "--format", "%M", "--output", folder / "peak"]
         subprocess.run([*gnu_time, *command], check=True, stdout=subprocess.DEVNULL)

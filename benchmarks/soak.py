@@ -107,7 +107,7 @@ def run(workspace: Path, options: Sequence[str], point: Point | None = None) -> 
 
 def write_inputs(work: Path) -> dict[str, list[str]]:
     """The options of a first run, and of an update that changes most pages and a few labelled."""
-    from tests.tiny import write_encoder
+    from tests.tiny import write_base, write_encoder
 
     def edited(number: int) -> dict[str, Any]:
         changed = number % 10 == 0 if number <= LABELLED else number % 10 > 0
@@ -120,6 +120,7 @@ def write_inputs(work: Path) -> dict[str, list[str]]:
     shared = [
         f"--labels={wikis.write_labels(work / 'labels.tsv', range(1, LABELLED + 1))}",
         f"--taxonomy={work / 'taxonomy.tsv'}",
+        f"--set=base.model={write_base(work / 'base', str(encoder))}",
         f"--set=text.model={encoder}",
         "--set=text.finetune=alone",
         "--set=text.epochs=1",

@@ -17,7 +17,7 @@ def ws(wikityper, inputs, tmp_path):
     files = [*inputs[:2], *inputs[6:], "--labels", labels]
     settings = ["--set", "train.validation_share=0.5", "--set", "cascade.max_loss=2"]
     summary = wikityper("run", tmp_path / "ws", *files, *settings)
-    assert re.search(r"^lexical +1\d\d +\d\d\.\d%$", summary.out, re.M)
+    assert re.search(r"^lexical, base +1\d\d +\d\d\.\d%$", summary.out, re.M)
     return tmp_path / "ws"
 
 
@@ -35,7 +35,7 @@ def typed(ws):
 
 def test_text_is_computed_only_where_it_is_needed(wikityper, ws, tmp_path):
     cheap, costly = record(ws)["cascade"]
-    assert (cheap["aspects"], costly["aspects"]) == (["lexical"], ["text"])
+    assert (cheap["aspects"], costly["aspects"]) == (["lexical", "base"], ["text"])
     assert cheap["articles"] > 130
     assert len(GERMAN) <= costly["articles"] == 170 - cheap["articles"]
     assert text_computed(ws) == 150 + costly["articles"]
@@ -54,7 +54,8 @@ def test_text_is_computed_only_where_it_is_needed(wikityper, ws, tmp_path):
     wikityper("run", ws)
     assert typed(ws) == first, "what the store happens to hold changes no prediction"
     wikityper("run", ws, "--set", "cascade.enabled=false")
-    assert record(ws)["cascade"] == [{"aspects": ["lexical", "text"], "articles": 170, "share": 1}]
+    (step,) = record(ws)["cascade"]
+    assert step == {"aspects": ["lexical", "base", "text"], "articles": 170, "share": 1}
     assert not any(s["computed"] for s in record(ws)["stages"] if s["name"] != "predict")
 
 

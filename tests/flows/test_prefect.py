@@ -59,10 +59,12 @@ def test_aspects_are_parallel_branches_on_a_named_server(prefect_api, inputs, tm
     assert before == {
         "ingest": set(),
         "fit:lexical": {"ingest"},
+        "fit:base": {"ingest"},
         "fit:text": {"ingest"},
+        "extract:base": {"fit:base"},
         "extract:lexical": {"fit:lexical"},
         "extract:text": {"fit:text"},
-        "train": {"extract:lexical", "extract:text"},
+        "train": {"extract:lexical", "extract:base", "extract:text"},
         "cascade:text": {"train"},
         "predict": {"cascade:text"},
     }
@@ -90,7 +92,7 @@ def test_a_failed_branch_leaves_the_others_work(wikityper, inputs, tmp_path, mon
         assert "No space left" in wikityper("run", tmp_path / "ws", *inputs, status=1).err
     wikityper("run", tmp_path / "ws")
     stages = json.loads((tmp_path / "ws" / "run.json").read_text())["stages"]
-    assert [stage["computed"] for stage in stages[1:3]] == [0, 300]
+    assert [stage["computed"] for stage in stages[1:4]] == [0, 0, 300]
 
 
 @pytest.mark.parametrize("command", ["help", "score", "status"])

@@ -48,7 +48,7 @@ def test_a_run_types_every_article(wikityper, ws, inputs, tmp_path):
     assert "all trained on" in refused.err
     status = json.loads(wikityper("status", ws, "--json").out)
     assert status["articles"] == {"enwiki": 300}
-    assert status["model"]["aspects"] == ["lexical", "text"]
+    assert status["model"]["aspects"] == ["lexical", "base", "text"]
 
 
 def test_only_what_changed_is_computed_again(wikityper, ws, inputs, tmp_path):
@@ -58,6 +58,7 @@ def test_only_what_changed_is_computed_again(wikityper, ws, inputs, tmp_path):
     assert computed(ws) == {
         "ingest": 0,
         "extract:lexical": 0,
+        "extract:base": 0,
         "extract:text": 0,
         "train": 0,
         "predict": 150,
@@ -68,7 +69,7 @@ def test_only_what_changed_is_computed_again(wikityper, ws, inputs, tmp_path):
     pages = [changed.get(n, page(n)) for n in reversed(range(1, 299))]
     write_dump(tmp_path / "dumps", pages, date="20260108")
     wikityper("run", ws)
-    assert (computed(ws)["extract:lexical"], computed(ws)["extract:text"]) == (3, 3)
+    assert [computed(ws)[f"extract:{name}"] for name in ("lexical", "base", "text")] == [3, 3, 3]
     assert list(predictions(ws)) == list(range(1, 299))
     assert predictions(ws)[210]["types"][0]["id"] == "river"
 
@@ -137,8 +138,10 @@ def test_a_handful_of_labels_is_enough_to_run(wikityper, ws, inputs, tmp_path, l
     write_labels(tmp_path / "train.tsv", labelled)
     write_dump(tmp_path / "dumps", [*map(page, range(1, 300)), page(300, text="")])
     wikityper("run", ws, *inputs)
-    given = {row["types"][0]["id"] for row in predictions(ws).values()}
-    assert given == set(map(kind_of, labelled))
+    given = {number: row["types"][0]["id"] for number, row in predictions(ws).items()}
+    assert sum(type_ == kind_of(number) for number, type_ in given.items()) > 285
+    wikityper("run", ws, "--aspects", "lexical,text")
+    assert {row["types"][0]["id"] for row in predictions(ws).values()} == {*map(kind_of, labelled)}
 
 
 def test_stages_stop_where_told(wikityper, ws, inputs):
@@ -146,7 +149,7 @@ def test_stages_stop_where_told(wikityper, ws, inputs):
     assert list(computed(ws)) == ["ingest"]
     assert "no model yet" in wikityper("predict", ws, inputs[1], status=2).err
     wikityper("extract", ws)
-    assert list(computed(ws)) == ["ingest", "extract:lexical", "extract:text"]
+    assert list(computed(ws)) == ["ingest", "extract:lexical", "extract:base", "extract:text"]
     wikityper("train", ws)
     assert (ws / "model").exists()
     assert not (ws / "predictions").exists()

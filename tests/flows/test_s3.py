@@ -78,7 +78,6 @@ def settings(endpoint, path="s3://wiki/features"):
 
 def test_two_workspaces_share_a_bucket_through_a_gc(endpoint, wikityper, inputs, tmp_path):
     a, b, local = (tmp_path / name for name in ("a", "b", "local"))
-    inputs += ["--set", "lexical.hide_templates=false"]  # with labels or without
     wikityper("run", local, *inputs)
     printed = wikityper("run", a, *inputs, *settings(endpoint))
     predictions = (a / "predictions/enwiki.jsonl").read_bytes()
@@ -89,14 +88,15 @@ def test_two_workspaces_share_a_bucket_through_a_gc(endpoint, wikityper, inputs,
     def lexical_computed(pages, date):
         dump = write_dump(tmp_path / "other", map(page, pages), date=date)
         options = ["--dump", dump, "--aspects", "lexical", *settings(endpoint)]
-        wikityper("extract", b, *options, "--set", "lexical.hide_templates=false")
+        wikityper("extract", b, *options)
         return json.loads((b / "run.json").read_text())["stages"][-1]["computed"]
 
     assert lexical_computed(range(281, 331), "20260101") == 30
     assert lexical_computed(range(321, 341), "20260201") == 10
     branch = Branch.load(Workspace(a), "lexical")
     reader, keys = branch.stored(saved_job(Workspace(a)).store()), branch.all_keys(Workspace(a))
-    lexical = json.loads(wikityper("gc", b, "--json").out)["sets"][0]
+    sets = json.loads(wikityper("gc", b, "--json").out)["sets"]
+    (lexical,) = (each for each in sets if each["aspect"] == "lexical")
     assert [(lexical[when]["rows"], lexical[when]["shards"]) for when in ("before", "after")] == [
         (340, 3),
         (320, 1),

@@ -87,9 +87,13 @@ def test_the_wikis_own_categories_type_pages_whose_text_says_nothing(run):
     silent = range(1, 31)
     pages = [article(n, category=[f"Zzz {KINDS.index(kind(n)) * 'q'}x"]) for n in IDS]
     for number in silent:
-        pages[number - 1]["text"] = "the old north"
-    typed = answers(run(pages=pages))
-    assert sum(typed[n]["name"] == ENE_TYPES[kind(n)] for n in silent) >= 27
+        pages[number - 1]["text"] = ""
+
+    def right(typed):
+        return sum(typed[n]["name"] == ENE_TYPES[kind(n)] for n in silent)
+
+    assert right(answers(run(pages=pages))) >= 24
+    assert right(answers(run("--set", "derive.sample=1", pages=pages))) <= 10
 
 
 def test_a_few_edits_leave_the_other_pages_as_they_were_and_many_adapt_again(run):
@@ -106,7 +110,7 @@ def test_a_class_is_weighed_and_never_certain(run, tmp_path):
     pages = [article(n, wikibase_item=f"Q{9000 + n}") for n in range(1, 13)]
     pages[0]["text"] = "the old north"
     (triples := tmp_path / "triples.tsv").write_text("Q9001\tP31\tQ11424\nQ9002\tP31\tQ11424\n")
-    (plain,) = [answers(run(pages=pages))]
+    plain = answers(run(pages=pages))
     hinted = answers(run("--triples", triples, pages=pages))
     assert (hinted[1]["name"], hinted[1]["source"]) == ("Movie", "model")
     assert 0.5 < hinted[1]["score"] < 1

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tests.report.workspaces import TAXONOMY, Row, typed_workspace
 from tests.wikis import write_dump
 from wikityper.classifier.classifier import report
+from wikityper.common.files import write_json
 from wikityper.corpus.taxonomy_files import load_taxonomy
 from wikityper.pipeline.ingest import ingest
 from wikityper.report.answers import Answers, Sets
@@ -125,6 +126,7 @@ def test_validation_pages_stand_in_for_test_labels(tmp_path):
     pages = pq.read_table(job.workspace.predictions / "enwiki.parquet").take([1, 0])
     held_out = pages.append_column("gold", pa.array([["tree"], ["bird"]]))
     pq.write_table(held_out, job.workspace.held_out)
+    write_json(job.workspace.model / "model.json", {"format": 2, "validation": {"f1": 50}})
     shown = facts(job)
     assert (shown["tested"], shown["quality"]["overall"].f1) == (False, 50)
     assert shown["quality"]["confusions"][0]["examples"][0].title == "Oak"

@@ -18,9 +18,10 @@ from wikityper.extractors.lexical import WORD_GROUPS
 BASE, LEXICAL, TEXT = "base", "lexical", "text"
 # Terms that few pages have, and character n-grams, would only learn each page's own answer.
 MAX_TERMS, MIN_PAGES = 100_000, 4
-ANSWER_WEIGHT, TERMS_WEIGHT = 0.85, 0.3
+# The terms partly repeat a sure answer, which so gives up this much of its own weight.
+ANSWER_DISCOUNT, TERMS_WEIGHT = 0.3, 0.35
 USUALLY_KNOWN = 0.25  # the share of a page's terms that are among those
-DESCRIPTION_WEIGHT, DESCRIPTION_FLOOR = 20.0, 0.002
+DESCRIPTION_WEIGHT, DESCRIPTION_FLOOR = 15.0, 0.005
 HINT_FLOOR = 0.002  # what a hint builds on, where the base model rules its type out
 _TINY = 1e-7
 
@@ -79,16 +80,16 @@ class Adapter(nn.Module):
         evidence, known = self.terms(self.terms.prepare(batch))
         # A page of another wiki, whose terms are mostly unknown, keeps the base model's answer.
         own, familiar = (answers + _TINY).log(), (known[:, None] / USUALLY_KNOWN).clamp(max=1)
-        return own.lerp(ANSWER_WEIGHT * own + TERMS_WEIGHT * evidence, familiar).softmax(1)
+        change = TERMS_WEIGHT * evidence - ANSWER_DISCOUNT * answers.amax(1, keepdim=True) * own
+        return (own + familiar * change).softmax(1)
 
     def text_vectors(self, batch: Batch) -> Tensor:
         return torch.from_numpy(batch[TEXT].values[:, : len(self.centre)]).float()
 
     def _described(self, answers: Tensor, batch: Batch) -> Tensor:
-        """The described types share their probability by how like the page each one reads."""
+        """A described type gains or loses by how like the page its description reads."""
         described = self.descriptions.any(1)
         cosines = normalize(self.text_vectors(batch) - self.centre) @ self.descriptions.T
         cosines *= torch.from_numpy(batch[TEXT].present)[:, None]
         likeness = (DESCRIPTION_WEIGHT * cosines).exp()
-        likeness /= likeness[:, described].mean(1, keepdim=True)
         return torch.where(described, (answers + DESCRIPTION_FLOOR) * likeness, answers)

@@ -37,6 +37,7 @@ def run_locked(
         # These take seconds to import, in which the server starts.
         from prefect.runtime import flow_run
 
+        from wikityper.classifier.adapter import BASE
         from wikityper.flows.artifacts import publish
         from wikityper.flows.dag import run_dag
         from wikityper.flows.mending import mending
@@ -48,8 +49,10 @@ def run_locked(
         options.update(given)
         job = Job(workspace, options.config(), refit, unattended)
         job.check_inputs()
+        # A missing model shows at once. A run without labels may not need the other aspects'.
         for name in job.config.aspects if last != "ingest" else ():
-            job.extractor(name).identity()
+            if name == BASE or last == "extract" or job.config.labels:
+                job.extractor(name).identity()
         dag_runs = []
 
         def ingested() -> None:

@@ -1,5 +1,6 @@
 """How a workspace's types stand to the base model's, and what a run therefore needs."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -22,8 +23,10 @@ from wikityper.pipeline.encoding import LazyEncoder
 from wikityper.pipeline.job import Job
 
 OWN_SHARE = 0.5  # of some ENE type, for the mapping alone to find a type's pages
+SUBJECTS_SHARE = 0.4
 MIN_CORRECTIONS = 200  # fewer, picked as they are among mistakes, would mislead a network
-MAX_LABELS_FOR_DESCRIPTIONS = 500  # more say better what the types are
+# So many labels in all, or of each type, say better than descriptions what the types are.
+MAX_LABELS_FOR_DESCRIPTIONS, ENOUGH_LABELS = 500, 10
 
 
 class Basis(msgspec.Struct, frozen=True):
@@ -46,7 +49,10 @@ def basis_of(job: Job, rules: Sequence[Rule]) -> Basis:
     if not taxonomy.ene_version:
         leaves = sorted(set(range(len(taxonomy))) - {*taxonomy.parents})
         written = type_descriptions(taxonomy, file)
-        texts = {leaf: written[leaf] for leaf in leaves if shares[:, leaf].max() <= OWN_SHARE}
+        cutting = [leaf for leaf in leaves if shares[:, leaf].max() <= OWN_SHARE]
+        # Where many do, the types are subjects rather than kinds, and every guess is doubtful.
+        are_subjects = len(cutting) > SUBJECTS_SHARE * len(leaves) and not stated.any()
+        texts = {leaf: written[leaf] for leaf in (leaves if are_subjects else cutting)}
         for rule in (rule for rule in rules if rule.kind == "description"):
             texts[rule.type] = f"{texts.get(rule.type, written[rule.type])}; {rule.value}"
     cells = np.argwhere(shares * taught[:, None]).tolist()
@@ -83,8 +89,12 @@ def described_types(job: Job) -> dict[int, str]:
     """The types whose pages are found by comparing their text with a description."""
     if not {BASE, TEXT} <= job.config.extractors.keys() or job.extractor(TEXT).supervised:
         return {}
-    few = _labelled(job) <= MAX_LABELS_FOR_DESCRIPTIONS
-    return dict(Basis.saved(job).described) if few else {}
+    described, labels = dict(Basis.saved(job).described), job.labels()
+    codes = labels.column("known")[labels.column("part") != Part.NONE]
+    if len(codes) > MAX_LABELS_FOR_DESCRIPTIONS:
+        return {}
+    counts = Counter(type_ for code in codes for type_ in labels.sets[code])
+    return described if any(counts[type_] < ENOUGH_LABELS for type_ in described) else {}
 
 
 def aspects_in_use(job: Job) -> list[str]:

@@ -18,6 +18,7 @@ MAX_CATEGORIES, MAX_TEMPLATES = 20, 30
 
 _ASIDE = re.compile(r" ?[(（\[][^()（）\[\]]*[)）\]]|\u0301")  # Russian marks stress with U+0301
 _SENTENCE_END = re.compile(r"(?<=[^\s.]{3})[.!?։۔።।]\s+|[。။]\s*|\n")
+_BANNER_END = re.compile(rf"{_SENTENCE_END.pattern}|(?<= [a-z]{{2}})\.\s+")  # "Please improve it."
 _WORD = re.compile(r"[^\s.,:;\"'«»„“”()（）/–—-]{3,}")
 _QUALIFIER = re.compile(r" ?[(（].*")
 _TEMPLATE = re.compile(r"\{\{\s*+([^|{}<\n]{1,100})")
@@ -81,7 +82,7 @@ def _after_banners(text: str, title: str) -> str:
     """An opening starts with its subject. A banner leaves it out, or ends with a link to it."""
     name = _QUALIFIER.sub("", title).casefold()
     stems = [word[:5] for word in _WORD.findall(name)] or [name]
-    ends = [end.end() for end in _SENTENCE_END.finditer(text)][:BANNER_SENTENCES]
+    ends = [end.end() for end in _BANNER_END.finditer(text)][:BANNER_SENTENCES]
     for number, (start, end) in enumerate(zip([0, *ends], [*ends, len(text)], strict=True)):
         sentence = text[start:end].casefold().rstrip(" .\n")
         joined = sentence.replace(" ", "")  # Japanese names have a space that their titles lack
