@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks import linear_peers, metrics
-from benchmarks.datasets import DATASETS, Pages, options_of, wikityper
+from benchmarks.datasets import DATASETS, Pages, options_of, wikityper, without_base
 from benchmarks.finetuned_peer import finetuned
 from wikityper.extractors.encoder import DEFAULT_MODEL
 from wikityper.pipeline.workspace import Workspace
@@ -39,7 +39,8 @@ def answers(system: str, name: str, pages: Pages, data: Path, work: Path) -> dic
             np.savez(saved, chosen=PEERS[system](pages))
         else:
             root = work / f"{name}-{system}"
-            wikityper("run", root, *options_of(name, data), "--recipe", system, *RECIPES[system])
+            options = [*RECIPES[system], *(without_base(name) if system == "best" else ())]
+            wikityper("run", root, *options_of(name, data), "--recipe", system, *options)
             scores = scores_in(Workspace(root), pages)
             np.savez(saved, chosen=scores >= 0, scores=scores)
     return dict(np.load(saved))

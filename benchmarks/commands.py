@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.cascade import unseen_articles, write_dumps
-from benchmarks.datasets import options_of, wikityper
+from benchmarks.datasets import options_of, wikityper, without_base
 from benchmarks.timing import PRODUCT, Timing
 
 
@@ -19,7 +19,7 @@ def measure(data: Path, work: Path) -> list[Timing]:
         wikityper(*command)
         return time.perf_counter() - started
 
-    first = timed("run", workspace, *options_of("ene", data))
+    first = timed("run", workspace, *options_of("ene", data), *without_base("ene"))
     record = json.loads((workspace / "run.json").read_text())
     total = record["stages"][0]["computed"]
     timings = [Timing("`run`", PRODUCT, total, first, note=f"test F1 {record['test']['f1']:.2f}")]

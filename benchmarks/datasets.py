@@ -53,6 +53,12 @@ def options_of(name: str, data: Path) -> list[object]:
     return [word for option, path in pairs for word in (f"--{option}", data / path)]
 
 
+def without_base(name: str) -> list[object]:
+    """The options that leave a data set's model to its labels alone."""
+    graph = "relations,graph," if "triples" in DATASETS[name] else ""
+    return ["--aspects", f"lexical,{graph}links,text"]
+
+
 @dataclass(eq=False)
 class Pages:
     """The pages of an ingested workspace that have a training or a test label."""
@@ -93,6 +99,6 @@ class Pages:
 
 
 def trained(name: str, data: Path, work: Path) -> Path:
-    """A finished workspace of the default recipe. A second call computes nothing."""
-    wikityper("run", work / name, *options_of(name, data))
+    """A finished workspace of the default recipe, less `base`. A second call computes nothing."""
+    wikityper("run", work / name, *options_of(name, data), *without_base(name))
     return work / name

@@ -60,7 +60,7 @@ def test_a_cirrus_record_gives_the_excerpt_of_its_wikitext():
     plain = {"categories": ["Rivers of Europe"], "templates": ["Infobox river", "Cite web"]}
     cirrus = {
         "categories": ["Articles with short description", "Rivers of Europe", "CS1 errors"],
-        "templates": ["Infobox", "Infobox river", "Infobox settlement/areadisp", "Cite web"],
+        "templates": ["Cite web", "Infobox", "Infobox river", "Infobox settlement/areadisp"],
     }
     first, second = (
         excerpt_of(Article(title="Rhine", text=OPENING, wikitext=wikitext, **fields))

@@ -3,10 +3,12 @@
 import json
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
+from tests.app.served import serving
 from tests.wikis import ENE_TYPES, page, text_of, write_dump, write_labels
 from wikityper import load
 
@@ -191,3 +193,23 @@ def test_base_stands_for_a_workspace_unless_a_folder_has_that_name(
     assert list(tmp_path.iterdir()) == [dump]
     (tmp_path / "base").mkdir()
     assert "not a workspace" in wikityper("predict", "base", dump, status=2).err
+
+
+def test_the_service_takes_base_for_a_workspace(tiny_base, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("wikityper.extractors.basemodel.extractor.SHIPPED", tiny_base)
+    river = {"title": "Page 2", "text": text_of("river", 2)}
+    with serving(Path("base")) as client:
+        (result,) = client.post("/v1/types", json={"articles": [river]}).json()["results"]
+        assert result["types"][0]["name"] == "River"
+        assert client.post("/v1/explanation", json=river).json()["candidates"][0]["name"] == "River"
+        assert client.get("/v1/overview").json()["wikis"] == {}
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_workspace_without_labels_can_be_reviewed(run):
+    with serving(run()) as client:
+        assert client.get("/v1/review?queue=uncertain").json()["total"] == 600
+        assert client.get("/v1/review?queue=doubted").json()["total"] == 0
+        explained = client.get("/v1/articles/enwiki/2/explanation").json()
+        assert explained["candidates"][0]["alone"]["base"] > 0.9

@@ -13,8 +13,8 @@ from wikityper.classifier.adaptation import Adaptation
 from wikityper.classifier.adapter import BASE, LEXICAL, TEXT, Adapter, AdapterShape
 from wikityper.classifier.classifier import DESCRIPTION, Classifier
 from wikityper.classifier.dataset import Batch, Dataset
-from wikityper.classifier.decisions import Tuned, count_labels
-from wikityper.classifier.network import Aspect
+from wikityper.classifier.decisions import Rule, Tuned, count_labels
+from wikityper.classifier.network import Aspect, Fusion
 from wikityper.classifier.settings import DecideSettings, TrainSettings
 from wikityper.classifier.thresholds import MIN_PAGES
 from wikityper.classifier.training import MIN_PAGES_TO_STOP
@@ -46,9 +46,15 @@ class AdaptedClassifier(Classifier):
     ):
         self.adapter, self.labelled = adapter, labelled
         train = labelled.settings if labelled else TrainSettings()
-        self._set_up(aspects, taxonomy, adapter.shape.types, tuned, train, decide, sigmoid=True)
-        self.rule.calibrates = False  # both parts' scores are probabilities already
+        super().__init__(aspects, taxonomy, adapter.shape.types, tuned, train, decide)
         self._columns = [self.types.index(type_) for type_ in labelled.types] if labelled else []
+
+    def _members(self) -> list[Fusion]:
+        return []
+
+    def _rule(self, decide: DecideSettings, tuned: Tuned) -> Rule:
+        """Both parts' scores are probabilities already."""
+        return Rule(decide, tuned, self.types, self.taxonomy, sigmoid=True, calibrates=False)
 
     @classmethod
     def unadapted(cls, ene: Taxonomy, types: list[int], decide: DecideSettings) -> Classifier:

@@ -45,27 +45,21 @@ class Classifier:
         decide: DecideSettings,
     ):
         """`types` are the positions in the taxonomy that it can give: those seen in training."""
-        self._set_up(aspects, taxonomy, types, tuned, train, decide, train.output == "sigmoid")
-        with seeded(0):
-            self.members = [Fusion(aspects, types, train, n) for n in range(train.members)]
-
-    def _set_up(
-        self,
-        aspects: Sequence[Aspect],
-        taxonomy: Taxonomy,
-        types: list[int],
-        tuned: Tuned,
-        train: TrainSettings,
-        decide: DecideSettings,
-        sigmoid: bool,
-    ) -> None:
         self.aspects, self.taxonomy, self.types, self.settings = aspects, taxonomy, types, train
-        self.rule = Rule(decide, tuned, types, taxonomy, sigmoid)
+        self.members, self.rule = self._members(), self._rule(decide, tuned)
         self.cascade: Cascade | None = None
         # From the validation pages, before they were trained on:
         self.validation: dict[str, Any] | None = None
         self.gains: dict[str, float] = {}  # the F1 lost by hiding each aspect
         self.held_out: dict[int, Choice] = {}  # by row of the dataset
+
+    def _members(self) -> list[Fusion]:
+        with seeded(0):
+            numbers = range(self.settings.members)
+            return [Fusion(self.aspects, self.types, self.settings, n) for n in numbers]
+
+    def _rule(self, decide: DecideSettings, tuned: Tuned) -> Rule:
+        return Rule(decide, tuned, self.types, self.taxonomy, self.settings.output == "sigmoid")
 
     @staticmethod
     def untrained(

@@ -50,6 +50,7 @@ class Rule:
         types: list[int],
         taxonomy: Taxonomy,
         sigmoid: bool,
+        calibrates: bool = True,
     ):
         self.settings, self.tuned, self._types, self._sigmoid = settings, tuned, types, sigmoid
         concept = taxonomy.ene_version and settings.rule in ("concept", "union")
@@ -57,7 +58,7 @@ class Rule:
         self._below = torch.zeros(len(types), len(taxonomy))
         for column, position in enumerate(types):
             self._below[column, list(taxonomy.lineages[position])] = 1
-        self.calibrates = True
+        self._calibrates = calibrates
         self._depths = torch.tensor([len(lineage) for lineage in taxonomy.lineages])
 
     def _scores(self, logits: Tensor) -> Tensor:
@@ -154,7 +155,7 @@ class Rule:
             tuned.extra_above = thresholds.best_f1_threshold(first, claims, gold)
         chosen, scores = self._chosen(logits)
         scores, right = scores[chosen], gold[chosen]
-        if is_tuned and self.calibrates:
+        if is_tuned and self._calibrates:
             tuned.calibration = thresholds.calibration(scores, right)
         if wanted := settings.precision / 100:
             tuned.keep_from = thresholds.precision_threshold(

@@ -28,7 +28,9 @@ class Page(Result):
     page_id: int
     title: str
     qid: str | None
-    source: str = Field(description="`model`, `label`, `transferred` or `derived`.")
+    source: str = Field(
+        description="`model`, `label` or `transferred`; in format 1, also `derived`."
+    )
     redirect: str | None = Field(None, description="The redirect by which it was found.")
 
 

@@ -1,1 +1,1 @@
-"""Labels derived from Wikidata classes and templates."""
+"""Rules that turn Wikidata classes and templates into hints at a type."""

@@ -49,10 +49,10 @@ class Excerpt(NamedTuple):
 def excerpt_of(article: Article) -> Excerpt:
     text = _ASIDE.sub("", _ASIDE.sub("", article.text[:SEARCHED_CHARACTERS]))
     text = _after_banners(text.strip(), article.title)[:TEXT_CHARACTERS]
-    categories, templates, infobox = article.categories, article.templates, ""
+    categories, templates, infobox = article.categories, list(map(_key, article.templates)), ""
     if wikitext := article.wikitext:
-        written = {_key(name) for name in _TEMPLATE.findall(wikitext)}
-        templates = [name for name in templates if _key(name) in written]
+        listed = set(templates)
+        templates = [name for name in map(_key, _TEMPLATE.findall(wikitext)) if name in listed]
         found = _INFOBOX.search(wikitext[:SEARCHED_WIKITEXT].partition("<ref")[0])
         infobox = " ".join(found[1].replace("_", " ").split()) if found else ""
     return Excerpt(
@@ -61,7 +61,7 @@ def excerpt_of(article: Article) -> Excerpt:
         " ".join(text.split()),
         article.language,
         [name for name in distinct(categories) if not _UPKEEP.search(name)][:MAX_CATEGORIES],
-        distinct(map(_key, templates))[:MAX_TEMPLATES],
+        distinct(templates)[:MAX_TEMPLATES],
         infobox,
     )
 
