@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+ENE = 268  # the width of the base model's answer
+
 
 def watch(folder):
     import ray
@@ -17,7 +19,9 @@ def watch(folder):
 
     def watched(self, keys, features):
         add(self, keys, features)
-        aspect = "lexical" if features.terms else "text"
+        aspect = (
+            "lexical" if features.terms else "base" if features.values.shape[1] == ENE else "text"
+        )
         gpus = ray.get_runtime_context().get_assigned_resources().get("GPU", 0)
         with (folder / "log").open("a") as log:
             print(json.dumps([aspect, os.getpid(), gpus, len(keys)]), file=log)

@@ -133,6 +133,7 @@ def test_so_do_two_nodes_when_a_worker_is_killed(isolated, options, tmp_path):
     check_same_as_alone(done, tmp_path)
     assert not (tmp_path / "witness/kill").exists()
     assert commits(tmp_path, "text") == (3, {1}, PAGES)  # no row was computed twice
+    assert commits(tmp_path, "base")[1:] == ({1}, PAGES)
     assert commits(tmp_path, "lexical")[1:] == ({0}, PAGES)
     assert (tmp_path / "status").read_text() == "2\n"
     assert (

@@ -138,8 +138,9 @@ def test_a_handful_of_labels_is_enough_to_run(wikityper, ws, inputs, tmp_path, l
     write_labels(tmp_path / "train.tsv", labelled)
     write_dump(tmp_path / "dumps", [*map(page, range(1, 300)), page(300, text="")])
     wikityper("run", ws, *inputs)
-    given = {number: row["types"][0]["id"] for number, row in predictions(ws).items()}
-    assert sum(type_ == kind_of(number) for number, type_ in given.items()) > 285
+    right = {"bird": {"bird"}, "river": {"river"}, "tree": {"tree", "life"}}  # ENE has only Flora
+    typed = predictions(ws).items()
+    assert sum(row["types"][0]["id"] in right[kind_of(number)] for number, row in typed) > 285
     wikityper("run", ws, "--aspects", "lexical,text")
     assert {row["types"][0]["id"] for row in predictions(ws).values()} == {*map(kind_of, labelled)}
 

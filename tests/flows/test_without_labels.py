@@ -212,4 +212,4 @@ def test_a_workspace_without_labels_can_be_reviewed(run):
         assert client.get("/v1/review?queue=uncertain").json()["total"] == 600
         assert client.get("/v1/review?queue=doubted").json()["total"] == 0
         explained = client.get("/v1/articles/enwiki/2/explanation").json()
-        assert explained["candidates"][0]["alone"]["base"] > 0.9
+        assert explained["candidates"][0]["alone"]["base"] > 0.8

@@ -76,6 +76,7 @@ class Extractor(ABC, Generic[S, Input]):
     fields: ClassVar[tuple[str, ...]]  # the fields of Article that `read` uses
     speed_settings: ClassVar[frozenset[str]] = frozenset()  # those that leave the output as it is
     costly: ClassVar[bool] = True  # the cascade spares it the articles that the others decide
+    wants_gpu: ClassVar[bool] = False  # as every costly one does
 
     def __init__(self, settings: S, runtime: Runtime):
         self.settings = settings

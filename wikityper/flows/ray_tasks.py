@@ -57,7 +57,8 @@ class RayTasks(Tasks):
         return self._remote(f"fit:{aspect}", after, whole, fit, aspect)
 
     def extract(self, name: str, after: Sequence[Future], aspect: str, scope: Scope) -> Future:
-        share = self._share(extractor_type(aspect).costly)  # the cheap aspects run no network
+        kind = extractor_type(aspect)
+        share = self._share(kind.costly or kind.wants_gpu)
         planned = self.submit(f"{name}:plan", after, plan, aspect, scope)
         lanes = [
             self._remote(f"{name}:{lane + 1}", [planned], share, fill, aspect, lane, share.workers)

@@ -54,7 +54,7 @@ class Model:
         config: Config | None = None,
     ):
         """With no folder it is the base model, which takes its settings from `config`."""
-        self.manifest: dict[str, Any] = {"extractors": {}}
+        self.manifest: dict[str, Any] = {"extractors": {BASE: {}}}
         if folder is None:
             config = config or build_config({"aspects": [BASE]})
             base = Base(cast(BaseSettings, config.extractors[BASE]), runtime)

@@ -44,6 +44,7 @@ class BaseSettings(Settings):
 class Base(Extractor[BaseSettings, Excerpt]):
     name = "base"
     costly = False  # it spares its own encoder, and the classifier wants all its answers
+    wants_gpu = True
     settings_type = BaseSettings
     fields = FIELDS
 
