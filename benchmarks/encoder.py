@@ -15,19 +15,16 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
-import torch
 
-from benchmarks.encoder_peers import PLAIN, Trial, sentence_transformer, timed
+from benchmarks.encoder_peers import PLAIN, Trial, timed
 from benchmarks.timing import PRODUCT, Timing
 from wikityper.common.files import atomic_folder, files_in
-from wikityper.corpus.article import Article, from_batch, to_batch
+from wikityper.corpus.article import Article, from_batch
 from wikityper.corpus.dumps import find_dumps, read_dump
 from wikityper.extractors.encoder import opening
 from wikityper.extractors.pretrained import DEFAULT_MODEL, file_of
 from wikityper.extractors.runtime import Precision, Runtime
 from wikityper.extractors.text import Text, TextSettings
-from wikityper.store.features import Features
 
 XLMR = TextSettings(model="FacebookAI/xlm-roberta-base", max_tokens=512, pooling="cls")
 MINILM = TextSettings(model=DEFAULT_MODEL, pooling="mean")
@@ -37,7 +34,6 @@ STAGES = {
     "MiniLM, up to 64 tokens": (MINILM, 400, (32, 8)),
 }
 WARM_UP = 12
-GPU_ARTICLES, GPU_BATCH_SIZES = 50_000, (64, 256)
 ROOT = Path(__file__).parents[1]
 
 
@@ -68,7 +64,7 @@ def product(
     ).values.astype(np.float32)
 
 
-def _trial(settings: TextSettings, sizes: Sequence[int], pages: Sequence[Article]) -> Trial:
+def trial_of(settings: TextSettings, sizes: Sequence[int], pages: Sequence[Article]) -> Trial:
     folder = str(file_of(settings.model, "config.json").parent)
     texts = [opening(page, settings.max_tokens) for page in pages]
     return Trial(
@@ -110,7 +106,7 @@ def _on_cpu(stage: str, data: Path, work: Path) -> Iterator[Timing]:
 
     results = {PRODUCT: ours(settings), f"{PRODUCT}, bf16": ours(settings, "bf16")}
     folder = work / "encoder" / Path(settings.model).name
-    peers = _peers(_trial(settings, sizes, pages), folder, _backend_libraries(work))
+    peers = _peers(trial_of(settings, sizes, pages), folder, _backend_libraries(work))
     exact = np.array(peers[PLAIN]["vectors"])
 
     def row(system: str, seconds: float, vectors: np.ndarray, exact: np.ndarray, more: str = ""):
@@ -128,42 +124,5 @@ def _on_cpu(stage: str, data: Path, work: Path) -> Iterator[Timing]:
         yield row(system, peer["seconds"], np.array(peer["vectors"]), exact, batches)
 
 
-def parquet_to_parquet(pages: Sequence[Article], work: Path, device: str) -> Iterator[Timing]:
-    """XLM-R base on one device, from a file of articles to a file of vectors."""
-    stage, source = f"XLM-R base on {device}, Parquet to Parquet", work / "articles.parquet"
-    with pq.ParquetWriter(source, to_batch([]).schema) as writer:
-        writer.write_batch(to_batch(pages))
-    chunk = Text(XLMR, Runtime.choose(device)).chunk_size
-
-    def convert(encode: Callable[[Sequence[Article]], np.ndarray]) -> np.ndarray:
-        schema = Features.dense(encode(pages[:WARM_UP])).to_arrow().schema
-        with pq.ParquetWriter(work / "vectors.parquet", schema, use_dictionary=False) as writer:
-            for batch in pq.ParquetFile(source).iter_batches(chunk, columns=["title", "text"]):
-                vectors = encode(from_batch(batch))
-                writer.write_table(Features.dense(vectors).to_arrow())
-        return vectors
-
-    encode = product(XLMR, device)
-    encode(pages[:chunk])
-    results = {PRODUCT: timed(partial(convert, encode))}
-    trial = _trial(XLMR, GPU_BATCH_SIZES, pages)
-    model, texts = sentence_transformer(trial, device), trial.warm_up + trial.texts
-    exact = model.encode(texts[-len(results[PRODUCT][1]) :])
-    model.bfloat16().encode(texts[:chunk])
-
-    def peer(size: int, pages: Sequence[Article]) -> np.ndarray:
-        return model.encode([opening(page, XLMR.max_tokens) for page in pages], batch_size=size)
-
-    runs = (timed(partial(convert, partial(peer, size))) for size in trial.batch_sizes)
-    results["sentence-transformers, bf16"] = min(runs, key=lambda run: run[0])
-    ids = model.tokenizer(texts, truncation=True, max_length=XLMR.max_tokens)["input_ids"]
-    for system, (seconds, vectors) in results.items():
-        note = f"cosine {centred_cosine(vectors, exact):.3f}"
-        yield Timing(stage, system, sum(map(len, ids)), seconds, "tokens", note)
-
-
 def measure(data: Path, work: Path) -> list[Timing]:
-    timings = [timing for stage in STAGES for timing in _on_cpu(stage, data, work)]
-    if torch.cuda.is_available():
-        timings += parquet_to_parquet(sample(data, GPU_ARTICLES), work / "encoder", "cuda:0")
-    return timings
+    return [timing for stage in STAGES for timing in _on_cpu(stage, data, work)]

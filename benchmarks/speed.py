@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.timing import Timing, table
 
 PARTS = ("readers", "encoder", "screenshots", "commands", "cascade", "service")
+GPU = "gpu"
 
 
 def measure(part: str, data: Path, work: Path) -> list[Timing]:
@@ -19,9 +20,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
+    parser.add_argument("parts", nargs="*", help=f"{GPU}, or of {', '.join(PARTS)} (the default)")
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(PARTS):
+    if unknown := set(arguments.parts) - {*PARTS, GPU}:
         parser.error(f"there is no part {min(unknown)!r}")
     data, work = arguments.data.absolute(), arguments.work.absolute()
     work.mkdir(parents=True, exist_ok=True)

@@ -47,7 +47,9 @@ class Encoder(nn.Module):
         super().__init__()
         self.tokenizer: Any = from_pretrained("AutoTokenizer", model)
         # Asked for another type, transformers makes it torch's default meanwhile, in every thread.
-        self.model: Any = from_pretrained("AutoModel", model, dtype=torch.float32).to(dtype)
+        # Left to `use_kernels`, it fetches code from the Hub and runs it when training on CUDA.
+        loaded = from_pretrained("AutoModel", model, dtype=torch.float32, use_kernels=False)
+        self.model: Any = loaded.to(dtype)
         if self.model.config.is_encoder_decoder:
             raise InputError("the model has a decoder; give an encoder such as BERT", str(model))
         if getattr(self.model, "pooler", None) is not None:

@@ -49,7 +49,8 @@ class Reader(nn.Module):
         def mean(states: Tensor, weights: Tensor) -> Tensor:
             weights = (mask * weights).float()
             weights = weights / weights.sum(1, keepdim=True).clamp(min=1e-6)
-            return (weights[:, None] @ states.float())[:, 0]
+            # On CUDA, torch would need a C compiler for the backward pass of a matrix product here.
+            return (weights[..., None] * states).sum(1)
 
         if self.pooling != "layers":
             states = self.encoder(ids, mask)
