@@ -10,18 +10,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from benchmarks import linear_peers, metrics
+from benchmarks import metrics
 from benchmarks.datasets import DATASETS, Pages, options_of, wikityper, without_base
-from benchmarks.finetuned_peer import finetuned
+from benchmarks.peers import linear
+from benchmarks.peers.finetuned import finetuned
 from wikityper.extractors.encoder import DEFAULT_MODEL
 from wikityper.pipeline.workspace import Workspace
 
 PEERS: dict[str, Callable[[Pages], np.ndarray]] = {
-    "fasttext": linear_peers.fast_text,
-    "tfidf-svm": linear_peers.tfidf_svm,
-    "frozen-minilm": linear_peers.frozen_minilm,
+    "fasttext": linear.fast_text,
+    "tfidf-svm": linear.tfidf_svm,
+    "frozen-minilm": linear.frozen_minilm,
     "finetuned": finetuned,
-    "combined-svm": linear_peers.combined_svm,
+    "combined-svm": linear.combined_svm,
 }
 RECIPES = {
     "fast": [],

@@ -10,9 +10,9 @@ import numpy as np
 
 from wikityper.corpus.article import Article
 from wikityper.corpus.labels import UNLABELLED
-from wikityper.corpus.splits import Part
+from wikityper.corpus.labels.splits import Part
 from wikityper.pipeline.job import Job
-from wikityper.pipeline.options import saved_job
+from wikityper.pipeline.settings.options import saved_job
 from wikityper.pipeline.workspace import Workspace
 
 COMMAND = Path(sys.executable).with_name("wikityper")

@@ -13,8 +13,8 @@ import torch
 
 from benchmarks.datasets import job_of
 from wikityper.classifier.classifier import Classifier
-from wikityper.classifier.dataset import Dataset, Rows
-from wikityper.classifier.network import Aspect
+from wikityper.classifier.dataset import Dataset, FeatureFile
+from wikityper.classifier.fusion.network import Aspect
 from wikityper.classifier.settings import DecideSettings, TrainSettings
 from wikityper.pipeline.branch import Branch, labelled_pages
 from wikityper.store.features import Features
@@ -50,7 +50,7 @@ class Trial:
 
     def noise(self) -> None:
         values = np.random.default_rng(0).normal(size=(len(self.pages.types), NOISE_WIDTH))
-        aspects = {**self.pages.aspects, "noise": Rows([Features.dense(values)])}
+        aspects = {**self.pages.aspects, "noise": FeatureFile([Features.dense(values)])}
         parts = (replace(part, aspects=aspects) for part in (self.pages, self.validation))
         classifier = self.train(*parts, Aspect("noise", NOISE_WIDTH))
         print(f"with an aspect of random numbers: F1 {classifier.validation['f1']:.2f}")

@@ -14,21 +14,22 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from benchmarks import linear_peers, metrics
+from benchmarks import metrics
 from benchmarks.datasets import Pages, job_of, wikityper
-from benchmarks.finetuned_peer import finetuned
+from benchmarks.peers import linear
+from benchmarks.peers.finetuned import finetuned
 from teaching.lessons import read_lessons
 from wikityper.corpus.corpus import articles_in
 from wikityper.corpus.labels import UNLABELLED
-from wikityper.corpus.taxonomy_files import load_ene
+from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.basemodel.excerpt import FIELDS, Excerpt, excerpt_of
-from wikityper.extractors.terms import UNSPACED
+from wikityper.extractors.lexical.terms import UNSPACED
 
 WIKIS = ("simplewiki", "enwiki", "dewiki", "frwiki", "ruwiki", "jawiki")
 SURE = 0.9
 PEERS: dict[str, Callable[[Pages], np.ndarray]] = {
-    "fasttext": linear_peers.fast_text,
-    "tfidf-svm": linear_peers.tfidf_svm,
+    "fasttext": linear.fast_text,
+    "tfidf-svm": linear.tfidf_svm,
     # What two cores can tune on so many examples.
     "finetuned": partial(finetuned, layers=4, max_tokens=32, epochs=1),
 }

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from wikityper.common.hashing import hash_of
 from wikityper.corpus.article import Article, from_batch
 from wikityper.corpus.dumps import find_dumps, read_dump
-from wikityper.corpus.tables import Table, has_column
-from wikityper.corpus.taxonomy_files import load_ene
+from wikityper.corpus.io.tables import Table, has_column
+from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.basemodel.excerpt import Excerpt, excerpt_of
 
 HERE = Path(__file__).parent

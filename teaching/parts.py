@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
-from wikityper.classifier.dataset import Dataset, Rows
-from wikityper.classifier.paths import Columns
-from wikityper.classifier.terms_path import TermsPath
+from wikityper.classifier.dataset import Dataset, FeatureFile
+from wikityper.classifier.fusion.paths import Columns
+from wikityper.classifier.fusion.terms_path import TermsPath
 from wikityper.extractors.basemodel.encoder import Tokens
 from wikityper.extractors.basemodel.excerpt import Excerpt
-from wikityper.extractors.basemodel.network import Clues, Head, Layout, Mixer, TermWeights
+from wikityper.extractors.basemodel.network import Calibrator, Clues, Head, Layout, TermWeights
 from wikityper.extractors.basemodel.weights import excerpt_terms
 from wikityper.extractors.tuning import softmax_loss
 
@@ -28,7 +28,9 @@ LABEL_NOISE = 0.02
 def teach_terms(excerpts: Sequence[Excerpt], targets: Tensor) -> TermWeights:
     bare = [excerpt._replace(categories=[], templates=[]) for excerpt in excerpts]
     both, count = [*excerpts, *bare], len(excerpts)
-    rows = Rows(excerpt_terms(both[first : first + 1024]) for first in range(0, len(both), 1024))
+    rows = FeatureFile(
+        excerpt_terms(both[first : first + 1024]) for first in range(0, len(both), 1024)
+    )
     pages = Dataset({"terms": rows}, [], np.empty(0), np.arange(count))
     path = TermsPath([Columns("terms")], targets.shape[1], MAX_TERMS)
     path.study(pages)
@@ -89,7 +91,11 @@ def _ask(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tenso
 
 
 def teach_mixer(
-    mixer: Mixer, clues: Clues, prior: Tensor, read: tuple[Tensor, Tensor, Tensor], targets: Tensor
+    mixer: Calibrator,
+    clues: Clues,
+    prior: Tensor,
+    read: tuple[Tensor, Tensor, Tensor],
+    targets: Tensor,
 ) -> None:
     """On held-out pages. `read` is what the mixer is given besides the clues."""
     optimiser = torch.optim.LBFGS(mixer.parameters(), max_iter=100, line_search_fn="strong_wolfe")

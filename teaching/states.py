@@ -11,7 +11,7 @@ from wikityper.common.files import atomic
 from wikityper.common.hashing import digest, hashes_of
 from wikityper.common.progress import progress
 from wikityper.extractors.basemodel.encoder import TokenEncoder, Tokens
-from wikityper.extractors.overlap import torch_pool
+from wikityper.extractors.workers import torch_pool
 
 PAGES_PER_BATCH, PAGES_PER_FILE = 20, 1000
 

@@ -10,7 +10,7 @@ from teaching.lessons import Lesson
 from teaching.parts import head_logits, teach_head, teach_mixer, teach_terms
 from teaching.states import StateCache
 from wikityper.corpus.derive.rules import ENE_V8_RULES, read_rules
-from wikityper.corpus.taxonomy_files import load_ene
+from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.basemodel.encoder import TokenEncoder
 from wikityper.extractors.basemodel.weights import Description, Weights
 from wikityper.extractors.runtime import Runtime, seeded

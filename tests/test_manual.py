@@ -11,7 +11,7 @@ from tests.mirror import Mirror
 from tests.wikis import kind_of, page, write_dump
 from wikityper.app.cli import build_parser
 from wikityper.extractors.registry import ASPECTS
-from wikityper.pipeline.config import Config, General, group_type
+from wikityper.pipeline.settings.config import Config, General, group_type
 
 PAGES = ["README.md", *sorted(str(file.relative_to(ROOT)) for file in ROOT.glob("docs/**/*.md"))]
 INFOBOXES = {"bird": "person", "tree": "film", "river": "river"}

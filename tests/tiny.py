@@ -10,7 +10,7 @@ from tests.wikis import ENE_TYPES, text_of
 from wikityper.corpus.article import Article, to_batch
 from wikityper.corpus.media import Media
 from wikityper.corpus.taxonomy import Node, Taxonomy
-from wikityper.corpus.taxonomy_files import load_ene
+from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.base import Examples
 from wikityper.extractors.runtime import Runtime, seeded
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wikityper.app.api import Outputs, Typer, load, open_workspace, run
     from wikityper.common.errors import InputError
-    from wikityper.pipeline.documents import Document, Result, Type
+    from wikityper.pipeline.model.documents import Document, Result, Type
 
 __all__ = [
     "Document",
@@ -19,7 +19,7 @@ __all__ = [
     "open_workspace",
     "run",
 ]
-_ELSEWHERE = {"Type": "pipeline.documents"}
+_ELSEWHERE = {"Type": "pipeline.model.documents"}
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,7 @@ from wikityper.app.cli import execute
 from wikityper.app.service import worker
 from wikityper.app.service.schemas import MAX_ARTICLES, MAX_BODY_BYTES
 from wikityper.common.files import replace_folder
-from wikityper.pipeline.model import Model
+from wikityper.pipeline.model.inference import Model
 
 JSON = {"Content-Type": "application/json"}
 BIRD = wikis.page(999)

@@ -4,8 +4,8 @@ import torch
 
 from tests.tiny import TAXONOMY
 from wikityper.classifier.classifier import Classifier
-from wikityper.classifier.dataset import Dataset, Rows
-from wikityper.classifier.network import Aspect
+from wikityper.classifier.dataset import Dataset, FeatureFile
+from wikityper.classifier.fusion.network import Aspect
 from wikityper.classifier.settings import DecideSettings, TrainSettings
 from wikityper.store.features import Features
 
@@ -16,7 +16,7 @@ LANGUAGES = np.array(["en"] * (COUNT - 10) + ["xx"] * 10, object)
 
 def signal(seed, strength):
     noise = np.random.default_rng(seed).normal(size=(COUNT, 6))
-    return Rows([Features.dense(noise + strength * np.eye(6)[KINDS])])
+    return FeatureFile([Features.dense(noise + strength * np.eye(6)[KINDS])])
 
 
 def train(cheap, max_loss, validation=3000):

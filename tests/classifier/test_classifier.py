@@ -4,12 +4,12 @@ import torch
 
 from tests.tiny import TAXONOMY
 from wikityper.classifier.classifier import Classifier
-from wikityper.classifier.dataset import Dataset, Rows
-from wikityper.classifier.decisions import Rule, Tuned
-from wikityper.classifier.network import Aspect
-from wikityper.classifier.pooling import pooled
+from wikityper.classifier.dataset import Dataset, FeatureFile
+from wikityper.classifier.decisions import DecisionRule, Tuned
+from wikityper.classifier.decisions.pooling import pooled
+from wikityper.classifier.fusion.network import Aspect
 from wikityper.classifier.settings import DecideSettings, TrainSettings
-from wikityper.corpus.taxonomy_files import load_taxonomy
+from wikityper.corpus.taxonomy.files import load_taxonomy
 from wikityper.store.features import Features
 
 LIFE, BIRD, TREE, PLACE, RIVER = range(5)
@@ -25,7 +25,7 @@ def signal(seed, strength=1.5, kinds=KINDS):
 def train(features, types=None, verdicts=(), decide=None, **settings):
     """A classifier, and the test pages."""
     types = types or [(int(kind),) for kind in KINDS]
-    rows = {name: Rows([values]) for name, values in features.items()}
+    rows = {name: FeatureFile([values]) for name, values in features.items()}
     pages = Dataset(rows, types, np.arange(COUNT, dtype=np.uint64), np.arange(COUNT))
     aspects = [Aspect(name, rows[name].width, 5 * (name in verdicts)) for name in rows]
     classifier = Classifier.train(
@@ -120,7 +120,7 @@ def test_pages_get_several_labels_and_inner_nodes(tmp_path):
 
 def decide(rule, logits, taxonomy=TAXONOMY, sigmoid=False, pages=(9, 9, 9), **tuned):
     settings = DecideSettings(rule=rule)
-    deciding = Rule(
+    deciding = DecisionRule(
         settings, Tuned([1.0] * 3, list(pages), **tuned), [BIRD, TREE, RIVER], taxonomy, sigmoid
     )
     return deciding.choices(torch.tensor(logits))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from wikityper.corpus.article import SCHEMA, from_batch
 from wikityper.corpus.dumps import Dump, IncompleteDump, find_dumps, read_dump
-from wikityper.corpus.linking import load_ties
 from wikityper.corpus.snapshots import SnapshotBuilder
+from wikityper.corpus.snapshots.linking import load_id_table
 
 
 def page(number, title, text):
@@ -88,7 +88,7 @@ def read(path, content=None):
 
 def build(*files, stored=None, ids=(), into=None, **options):
     folder = Path(tempfile.mkdtemp(dir=into or files[0].parent))
-    builder = SnapshotBuilder(folder, lambda wiki: load_ties(ids, [wiki], [wiki]), **options)
+    builder = SnapshotBuilder(folder, lambda wiki: load_id_table(ids, [wiki], [wiki]), **options)
     return builder.build_newest(find_dumps(files), stored)
 
 

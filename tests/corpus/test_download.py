@@ -10,9 +10,9 @@ import pytest
 from tests.mirror import Mirror
 from tests.wikis import page
 from wikityper.common.errors import InputError
-from wikityper.corpus.download import server, shelf, thumbnails
+from wikityper.corpus.download import cache, server, thumbnails
+from wikityper.corpus.download.cache import DumpCache
 from wikityper.corpus.download.server import DownloadError, Server
-from wikityper.corpus.download.shelf import Shelf
 from wikityper.corpus.download.thumbnails import Thumbnails
 
 
@@ -31,7 +31,7 @@ def mirror():
 def pauses(monkeypatch):
     pauses = []
     monkeypatch.setattr(server, "sleep", pauses.append)
-    monkeypatch.setattr(shelf, "FIRST_HEAD_BYTES", 2**14)
+    monkeypatch.setattr(cache, "FIRST_HEAD_BYTES", 2**14)
     return pauses
 
 
@@ -39,7 +39,7 @@ def pauses(monkeypatch):
 def update(mirror, tmp_path):
     def update(wiki="enwiki", limit=0, url=None, contact=""):
         mirror.requests.clear()
-        here = Shelf(tmp_path / wiki, wiki, limit)
+        here = DumpCache(tmp_path / wiki, wiki, limit)
         with closing(Server(url or mirror.url, contact)) as site:
             here.update(site)
         return here.newest()
@@ -139,7 +139,7 @@ def test_the_old_dump_stays_until_the_new_is_whole(mirror, update, tmp_path, pub
     mirror.add_xml("enwiki", "20260120", [pages(1, 4)], **published)
     with pytest.raises(DownloadError, match=message):
         update()
-    assert Shelf(tmp_path / "enwiki", "enwiki").newest() == old
+    assert DumpCache(tmp_path / "enwiki", "enwiki").newest() == old
 
     paths = mirror.add_xml("enwiki", "20260120", [pages(1, 4)])
     assert holds(update(), mirror, paths)
@@ -162,7 +162,7 @@ def test_a_limit_fetches_a_head_that_a_later_run_completes(mirror, update, tmp_p
     assert (len(head.parts), head.page_props, mirror.fetched(".gz")) == (1, [], [])
     assert update(limit=100) == head and mirror.fetched() == []
     for limit in (0, 201):
-        assert Shelf(tmp_path / "enwiki", "enwiki", limit).newest() is None
+        assert DumpCache(tmp_path / "enwiki", "enwiki", limit).newest() is None
 
     assert len(update(limit=2005).parts) == 2
     assert holds(update(), mirror, paths)

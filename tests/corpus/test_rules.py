@@ -10,12 +10,12 @@ from tests.wikis import page, write_dump, write_labels
 from wikityper.common.errors import InputError
 from wikityper.corpus.derive.classes import MAX_CLASS_STEPS, class_evidence
 from wikityper.corpus.derive.rules import ENE_V8_RULES, Rule, read_rules
-from wikityper.corpus.taxonomy_files import load_taxonomy
+from wikityper.corpus.taxonomy.files import load_taxonomy
 from wikityper.extractors.entities.item import Item
-from wikityper.pipeline.config import build_config
-from wikityper.pipeline.fit import WorkspaceData, fit
-from wikityper.pipeline.ingest import ingest
 from wikityper.pipeline.job import Job
+from wikityper.pipeline.settings.config import build_config
+from wikityper.pipeline.stages.fit import WorkspaceData, fit
+from wikityper.pipeline.stages.ingest import ingest
 from wikityper.pipeline.workspace import Workspace
 
 HUMAN, CITY, SETTLEMENT, PROVINCE, BUSINESS, UNIVERSITY = (
@@ -203,6 +203,6 @@ def test_of_vast_triples_only_those_about_the_corpus_are_read(ingested, tmp_path
     pages = [page(1, wikibase_item="Q1", outgoing_link=["Elsewhere", "Unknown"]), page(2)]
     job = ingested({"enwiki": pages}, "Q1 P1 Q2, Q2 P1 Q1, Q7 P1 Q3, Q8 P1 Q9", ids=[ids])
     for limit, heads in [(4, ["Q1", "Q2", "Q7", "Q8"]), (3, ["Q1", "Q7"])]:
-        monkeypatch.setattr("wikityper.pipeline.fit.MAX_WHOLE_TRIPLES", limit)
+        monkeypatch.setattr("wikityper.pipeline.stages.fit.MAX_WHOLE_TRIPLES", limit)
         data = WorkspaceData(job, job.extractor("relations"), tmp_path)
         assert pa.Table.from_batches(data.triples())["head"].to_pylist() == heads

@@ -11,8 +11,8 @@ from tests.corpus import dump_files
 from tests.corpus.dump_files import articles
 from tests.wikis import page, write_dump
 from wikityper.common.errors import InputError
-from wikityper.corpus import sorting
 from wikityper.corpus.article import Article, to_batch
+from wikityper.corpus.snapshots import sorting
 
 
 @pytest.fixture

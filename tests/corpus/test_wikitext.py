@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wikityper.corpus.wikitext import infobox, parse, picture_names, plain_text
-from wikityper.corpus.wikitext_names import CATEGORY, FILE, Site
+from wikityper.corpus.wikitext.names import CATEGORY, FILE, Site
 
 PAGE = """{{Short description|Lighthouse}}
 :''For the film, see [[Skerry Light (film)]].''

@@ -9,7 +9,7 @@ from tests.tiny import CPU, NO_MEDIA
 from tests.wikis import ENE_TYPES, text_of
 from wikityper.common.errors import InputError
 from wikityper.corpus.article import Article
-from wikityper.corpus.taxonomy_files import load_ene
+from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.basemodel.encoder import TokenEncoder
 from wikityper.extractors.basemodel.excerpt import excerpt_of
 from wikityper.extractors.basemodel.extractor import Base, BaseSettings

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from tests.tiny import CPU, NO_MEDIA
 from wikityper.corpus.article import Article
 from wikityper.extractors.lexical import Lexical, LexicalSettings
-from wikityper.extractors.terms import words
+from wikityper.extractors.lexical.terms import words
 
 LEXICAL = Lexical(LexicalSettings(), CPU)
 

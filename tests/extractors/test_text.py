@@ -8,7 +8,7 @@ from tests.wikis import kind_of, page
 from wikityper.corpus.article import Article
 from wikityper.extractors import tuning
 from wikityper.extractors.encoder import Encoder, batches_by_length, run_batches
-from wikityper.extractors.readers import Reader
+from wikityper.extractors.encoder.readers import Reader
 from wikityper.extractors.text import Text, TextSettings
 
 ARTICLES = [Article(title="Page", text=page(n)["text"]) for n in range(240)]

@@ -17,7 +17,7 @@ from wikityper.common.errors import InputError
 from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
 from wikityper.extractors.encoder import Encoder
-from wikityper.extractors.visual import Page, Visual, VisualSettings
+from wikityper.extractors.visual import Visual, VisualInput, VisualSettings
 from wikityper.extractors.visual.canvas import is_usable, tile
 from wikityper.extractors.visual.network import VisualParts, VLBert
 from wikityper.extractors.visual.regions import RegionReader, Regions
@@ -60,7 +60,7 @@ def pages(count, seed):
     random = np.random.default_rng(seed)
     labels = random.choice(list(COLOURS), count).tolist()
     pictures = [[noisy(COLOURS[n], random) for _ in range(random.integers(1, 4))] for n in labels]
-    return [Page(TEXT, files) for files in pictures], labels
+    return [VisualInput(TEXT, files) for files in pictures], labels
 
 
 def media_of(folder, files):
@@ -102,7 +102,7 @@ def test_label_is_learnt_from_the_pictures_and_lost_when_they_are_shuffled(visua
 
 
 def test_vector_does_not_depend_on_its_neighbours(visual):
-    inputs = [Page("sea", [plain(RED)] * 3), Page(TEXT * 3, [plain(BLUE)])]
+    inputs = [VisualInput("sea", [plain(RED)] * 3), VisualInput(TEXT * 3, [plain(BLUE)])]
     alone = np.concatenate([visual.encode([page]).values for page in inputs])
     np.testing.assert_allclose(visual.encode(inputs).values, alone, atol=0.01)
     assert visual.encode([]).values.shape == (0, alone.shape[1])
@@ -123,28 +123,28 @@ def test_read_keeps_the_first_usable_pictures(tmp_path):
     }
     media, visual = media_of(tmp_path, files), Visual(VisualSettings(max_pictures=2), CPU)
     page = visual.read(Article(title="Oak", pictures=["Missing.png", *files]), media)
-    assert page == Page("Oak", [files["Thumbnail.svg"], files["Photo.jpg"]])
+    assert page == VisualInput("Oak", [files["Thumbnail.svg"], files["Photo.jpg"]])
     assert visual.read(Article(title="Oak", pictures=list(files)[:7]), media) is None
 
 
 def test_picture_that_fails_to_decode_is_left_out(visual):
     assert is_usable(CUT_OFF, 64)
     lists = [[CUT_OFF], [CUT_OFF, plain(RED)], [plain(RED)]]
-    features = visual.encode([Page(TEXT, pictures) for pictures in lists])
+    features = visual.encode([VisualInput(TEXT, pictures) for pictures in lists])
     assert features.present.tolist() == [False, True, True]
     np.testing.assert_allclose(features.values[1], features.values[2], atol=0.01)
 
 
 @pytest.mark.parametrize("pictures", [[], [CUT_OFF]])
 def test_no_examples_make_every_article_absent(models, tmp_path, pictures):
-    visual = fit(models, tmp_path, [Page(TEXT, pictures)], [1])
-    assert visual.encode([Page(TEXT, [plain(RED)])]).present.tolist() == [False]
+    visual = fit(models, tmp_path, [VisualInput(TEXT, pictures)], [1])
+    assert visual.encode([VisualInput(TEXT, [plain(RED)])]).present.tolist() == [False]
 
 
 def test_text_only_learns_from_articles_without_pictures(models, tmp_path):
-    inputs = [Page("a bird that sings", []), Page("a river", [CUT_OFF])]
+    inputs = [VisualInput("a bird that sings", []), VisualInput("a river", [CUT_OFF])]
     visual = fit(models, tmp_path, inputs, [1, 4], text_only=True, epochs=40, learning_rate=0.003)
-    features = visual.encode([*inputs, Page("", [CUT_OFF])])
+    features = visual.encode([*inputs, VisualInput("", [CUT_OFF])])
     assert features.present.tolist() == [True, True, False]
     assert features.values[:2, -len(TAXONOMY) :].argmax(1).tolist() == [1, 4]
 
@@ -177,7 +177,7 @@ def test_text_and_regions_share_the_encoders_positions(models, tmp_path, family)
     model = shutil.copytree(models["model"], tmp_path / "model")
     sizes = {"hidden_size": 12, "num_hidden_layers": 1, "max_position_embeddings": 20}
     AutoModel.from_config(AutoConfig.for_model(family, **sizes)).save_pretrained(model)
-    page = Page(TEXT * 50, [plain(RED)] * 4)
+    page = VisualInput(TEXT * 50, [plain(RED)] * 4)
     visual = fit(models | {"model": str(model)}, tmp_path, [page], [1], max_tokens=512)
     assert visual.encode([page]).present.tolist() == [True]
 

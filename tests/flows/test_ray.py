@@ -18,8 +18,8 @@ import pytest
 from tests.docs import ROOT
 from tests.wikis import page, write_dump
 from wikityper.common.errors import InputError
-from wikityper.flows import ray_cluster
-from wikityper.pipeline.cluster import Share
+from wikityper.flows.ray import cluster
+from wikityper.pipeline.settings.cluster import Share
 
 # With its own process ids too, nothing outlives the namespace.
 ALONE = [
@@ -146,7 +146,7 @@ def test_a_missing_extra_or_cluster_is_named(wikityper, inputs, tmp_path, monkey
         deaf.bind(("127.0.0.1", 0))
         address = f"ray.address=127.0.0.1:{deaf.getsockname()[1]}"
         for installed, cause in [(False, "pip install prefect-ray"), (True, "nothing answers")]:
-            monkeypatch.setattr(ray_cluster, "find_spec", lambda name, found=installed: found)
+            monkeypatch.setattr(cluster, "find_spec", lambda name, found=installed: found)
             printed = wikityper("ingest", tmp_path / "ws", *inputs, "--set", address, status=2)
             assert cause in printed.err
 

@@ -14,7 +14,7 @@ from pyarrow import fs
 from tests.store.rows import add_shard, gives
 from tests.wikis import content_of, page, write_dump
 from wikityper.pipeline.branch import Branch
-from wikityper.pipeline.options import saved_job
+from wikityper.pipeline.settings.options import saved_job
 from wikityper.pipeline.workspace import Workspace
 from wikityper.store.feature_set import FeatureSet
 from wikityper.store.folder import Folder

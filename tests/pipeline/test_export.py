@@ -16,7 +16,7 @@ from tests.wikis import content_of
 from wikityper.app.cli import execute
 from wikityper.classifier.scorer import score_files
 from wikityper.corpus.article import normalise_title
-from wikityper.corpus.label_files import read_labels
+from wikityper.corpus.labels.files import read_labels
 from wikityper.pipeline.export.spreadsheet import as_text
 
 WD, SOURCE = Namespace("http://www.wikidata.org/entity/"), Namespace("urn:wikityper:source:")

@@ -9,8 +9,8 @@ from tests.report.workspaces import TAXONOMY, Row, typed_workspace
 from tests.wikis import write_dump
 from wikityper.classifier.classifier import report
 from wikityper.common.files import write_json
-from wikityper.corpus.taxonomy_files import load_taxonomy
-from wikityper.pipeline.ingest import ingest
+from wikityper.corpus.taxonomy.files import load_taxonomy
+from wikityper.pipeline.stages.ingest import ingest
 from wikityper.report.answers import Answers, Sets
 from wikityper.report.content import content
 from wikityper.report.scores import scores_by

@@ -9,9 +9,9 @@ from tests.wikis import write_dump
 from wikityper.classifier.decisions import Choice
 from wikityper.common.files import write_json
 from wikityper.corpus.article import Article
-from wikityper.pipeline import output
-from wikityper.pipeline.ingest import ingest
-from wikityper.pipeline.options import Options, saved_job
+from wikityper.pipeline.predictions import output
+from wikityper.pipeline.settings.options import Options, saved_job
+from wikityper.pipeline.stages.ingest import ingest
 from wikityper.pipeline.workspace import Workspace
 
 MARKUP = '</script><img src=x onerror="document.title=1">'

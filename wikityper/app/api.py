@@ -18,13 +18,13 @@ from wikityper.common.files import read_json
 from wikityper.corpus.article import Article
 from wikityper.corpus.corpus import open_corpus
 from wikityper.corpus.media import Media
-from wikityper.pipeline.documents import Document, Result, result_of
-from wikityper.pipeline.status import status
+from wikityper.pipeline.model.documents import Document, Result, result_of
 from wikityper.pipeline.workspace import MANIFEST, Workspace, names_base
+from wikityper.pipeline.workspace.status import status
 
 if TYPE_CHECKING:
     from wikityper.extractors.runtime import Precision
-    from wikityper.pipeline.model import Model
+    from wikityper.pipeline.model.inference import Model
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Sequence[StrPath]
@@ -43,7 +43,7 @@ class Typer:
         """A result for each article: a `Document`, a mapping with its fields, or a table's row."""
         if isinstance(articles, Mapping | Document | str):
             raise InputError('give a list of articles, such as [{"title": ..., "text": ...}]')
-        from wikityper.pipeline.model import ARTICLES_PER_BATCH
+        from wikityper.pipeline.model.inference import ARTICLES_PER_BATCH
 
         pages, taxonomy = _articles(articles), self._model.classifier.taxonomy
         batches = iter(lambda: list(islice(pages, ARTICLES_PER_BATCH)), [])
@@ -90,8 +90,8 @@ def load(
 ) -> Typer:
     """The base model; or a workspace, a model folder or a name on Hugging Face at a `revision`."""
     from wikityper.extractors.runtime import Runtime
-    from wikityper.pipeline.model import Model
-    from wikityper.pipeline.model_files import download_model
+    from wikityper.pipeline.model.files import download_model
+    from wikityper.pipeline.model.inference import Model
 
     if model is None or names_base(Path(model)):
         return Typer(Model(None, Runtime.choose(device, precision)))
@@ -130,7 +130,7 @@ class Outputs:
     def features(self, aspect: str, wiki: str | None = None) -> pa.Table:
         """`wiki`, `page_id`, `present` and `vector`, of the pages whose rows are computed."""
         from wikityper.pipeline.branch import Branch, fetch_all
-        from wikityper.pipeline.options import saved_job
+        from wikityper.pipeline.settings.options import saved_job
 
         stored = Branch.load(self._workspace, aspect).stored(saved_job(self._workspace).store())
         pages = self._read(self._workspace.keys / aspect, wiki, ["wiki", "page_id", "key"])

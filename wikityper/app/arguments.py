@@ -84,6 +84,6 @@ def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
 def job_of(arguments: argparse.Namespace, given: dict[str, Any]) -> "Job":
     """The workspace's job with some options changed, but not saved."""
     workspace = Workspace(arguments.workspace).require()
-    from wikityper.pipeline.options import saved_job
+    from wikityper.pipeline.settings.options import saved_job
 
     return saved_job(workspace, given)

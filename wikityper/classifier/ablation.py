@@ -5,7 +5,7 @@ from typing import Any
 
 from wikityper.classifier.classifier import Classifier
 from wikityper.classifier.dataset import Dataset
-from wikityper.classifier.training import Trainer
+from wikityper.classifier.fusion.training import Trainer
 
 
 def score_with(

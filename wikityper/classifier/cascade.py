@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wikityper.classifier.decisions import Rule
-from wikityper.classifier.network import Aspect
+from wikityper.classifier.decisions import DecisionRule
+from wikityper.classifier.fusion.network import Aspect
 
 MIN_PAGES_IN_LANGUAGE = 50
 CANDIDATES = 100
@@ -39,7 +39,7 @@ def steps_of(aspects: Sequence[Aspect]) -> list[list[str]]:
 def tune_cascade(
     steps: list[list[str]],
     logits: Sequence[Tensor],
-    rule: Rule,
+    rule: DecisionRule,
     gold: Tensor,
     languages: np.ndarray,
     max_loss: float,

@@ -14,12 +14,12 @@ from torch import Tensor, nn
 
 from wikityper.classifier.cascade import Cascade, steps_of, tune_cascade
 from wikityper.classifier.dataset import Batch, Dataset
-from wikityper.classifier.decisions import Choice, Rule, Tuned, count_labels
-from wikityper.classifier.network import Aspect, Fusion
-from wikityper.classifier.pooling import pooled
+from wikityper.classifier.decisions import Choice, DecisionRule, Tuned, count_labels
+from wikityper.classifier.decisions.pooling import pooled
+from wikityper.classifier.fusion.network import Aspect, Fusion
+from wikityper.classifier.fusion.training import Trainer
 from wikityper.classifier.scorer import micro_score
 from wikityper.classifier.settings import DecideSettings, TrainSettings
-from wikityper.classifier.training import Trainer
 from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
 from wikityper.common.hashing import mix
@@ -58,8 +58,10 @@ class Classifier:
             numbers = range(self.settings.members)
             return [Fusion(self.aspects, self.types, self.settings, n) for n in numbers]
 
-    def _rule(self, decide: DecideSettings, tuned: Tuned) -> Rule:
-        return Rule(decide, tuned, self.types, self.taxonomy, self.settings.output == "sigmoid")
+    def _rule(self, decide: DecideSettings, tuned: Tuned) -> DecisionRule:
+        return DecisionRule(
+            decide, tuned, self.types, self.taxonomy, self.settings.output == "sigmoid"
+        )
 
     @staticmethod
     def untrained(

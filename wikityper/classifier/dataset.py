@@ -18,7 +18,7 @@ ROWS_PER_BATCH = 512
 Batch = Mapping[str, Features]
 
 
-class Rows:
+class FeatureFile:
     """One aspect's features, for random access."""
 
     def __init__(self, chunks: Iterable[Features], scratch: Path | None = None):
@@ -32,7 +32,7 @@ class Rows:
                 self._spool.append((row[row != 0] if chunk.terms else row).tobytes())
         self.present = np.concatenate(present)
 
-    def hidden(self) -> "Rows":
+    def hidden(self) -> "FeatureFile":
         """The same rows, all marked absent."""
         rows = copy.copy(self)
         rows.present = np.zeros_like(self.present)
@@ -55,7 +55,7 @@ class Rows:
 class Dataset:
     """Some of the labelled pages. `rows` picks them from the other fields, which hold them all."""
 
-    aspects: Mapping[str, Rows]
+    aspects: Mapping[str, FeatureFile]
     types: Sequence[tuple[int, ...]]  # positions in the taxonomy
     entities: np.ndarray
     rows: np.ndarray

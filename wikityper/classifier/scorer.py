@@ -12,12 +12,12 @@ from pathlib import Path
 from wikityper.common.errors import InputError
 from wikityper.common.files import files_in
 from wikityper.common.progress import note
-from wikityper.corpus.ene_versions import VersionTally, is_ene_label
-from wikityper.corpus.label_files import WrittenRecord, label_files_in, read_written, wiki_named_by
-from wikityper.corpus.tables import LANGUAGE, normalise_wiki
+from wikityper.corpus.io.tables import LANGUAGE, normalise_wiki
+from wikityper.corpus.io.text_files import fault, is_json
+from wikityper.corpus.labels.ene_versions import VersionTally, is_ene_label
+from wikityper.corpus.labels.files import WrittenRecord, label_files_in, read_written, wiki_named_by
 from wikityper.corpus.taxonomy import looks_like_date
-from wikityper.corpus.taxonomy_files import load_ene
-from wikityper.corpus.text_files import fault, is_json
+from wikityper.corpus.taxonomy.files import load_ene
 
 IGNORED = "9"
 
@@ -79,7 +79,7 @@ def score_files(gold: Path, predictions: Path) -> Score:
 
 
 @dataclass(slots=True)
-class _Page:
+class _ScoredRecord:
     title: str | None
     gold: set[str] = field(default_factory=set)
     predicted: set[str] | None = None
@@ -90,17 +90,17 @@ class _GoldPages:
     """One wiki's gold pages, each under its id or, failing that, its title."""
 
     def __init__(self) -> None:
-        self.pages: dict[int | str, _Page] = {}
-        self._by_title: dict[str, list[_Page]] | None = None
+        self.pages: dict[int | str, _ScoredRecord] = {}
+        self._by_title: dict[str, list[_ScoredRecord]] | None = None
         self._some_lack_ids = self._some_lack_titles = False
 
     def add(self, record: WrittenRecord) -> None:
         key = _title_key(record.title or "") if record.page_id is None else record.page_id
         self._some_lack_ids |= record.page_id is None
         self._some_lack_titles |= record.title is None
-        self.pages.setdefault(key, _Page(record.title)).gold.update(_labels(record))
+        self.pages.setdefault(key, _ScoredRecord(record.title)).gold.update(_labels(record))
 
-    def matching(self, record: WrittenRecord, path: Path) -> list[_Page]:
+    def matching(self, record: WrittenRecord, path: Path) -> list[_ScoredRecord]:
         """The gold pages that a prediction is about: by id where both have one, else by title."""
         if record.page_id is None:
             if self._some_lack_titles:
@@ -115,7 +115,7 @@ class _GoldPages:
             keys.append(_title_key(record.title))
         return [self.pages[key] for key in keys if key in self.pages]
 
-    def _titled(self, title: str) -> list[_Page]:
+    def _titled(self, title: str) -> list[_ScoredRecord]:
         if self._by_title is None:
             self._by_title = defaultdict(list)
             for page in self.pages.values():

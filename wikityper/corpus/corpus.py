@@ -25,13 +25,13 @@ class Snapshot(msgspec.Struct, frozen=True):
     capitalised: bool
     partial: bool
     sources: str  # a digest of the dumps and of how they were read
-    ties: str = ""  # a digest of the id tables
+    ids_digest: str = msgspec.field(default="", name="ties")  # of the id tables
     archive: str | None = None  # the ZIM file that holds its pictures
     skipped: list[str] = []  # the records that could not be read
 
     @property
     def version(self) -> str:
-        return self.sources + self.ties
+        return self.sources + self.ids_digest
 
 
 class Wiki:

@@ -19,22 +19,21 @@ from wikityper.corpus.media import Media
 from wikityper.extractors.base import Examples, Extractor, FitData
 from wikityper.extractors.encoder import (
     EncoderSettings,
+    int8,
     opening,
     run_batches,
     tokens_per_batch,
 )
-from wikityper.extractors.overlap import Crew
-from wikityper.extractors.packed import int8
-from wikityper.extractors.pretrained import DEFAULT_MODEL, revision_of
-from wikityper.extractors.readers import (
+from wikityper.extractors.encoder.readers import (
     HEAD,
     Opening,
     PackedReader,
-    Page,
     Pooling,
     Reader,
+    TokenisedOpening,
     load_reader,
 )
+from wikityper.extractors.pretrained import DEFAULT_MODEL, revision_of
 from wikityper.extractors.runtime import Runtime
 from wikityper.extractors.tuning import (
     multi_hot,
@@ -43,6 +42,7 @@ from wikityper.extractors.tuning import (
     tune,
     verdict,
 )
+from wikityper.extractors.workers import WorkerPool
 from wikityper.store.features import Features
 
 # Given the text vector's width, a module from (text vectors, example numbers) to a loss.
@@ -83,7 +83,7 @@ class _Replica:
         self._heads = [load_file(model / HEAD, str(runtime.device)) for model in tuned]
         self._runtime = runtime
 
-    def __call__(self, pages: Sequence[Page]) -> np.ndarray:
+    def __call__(self, pages: Sequence[TokenisedOpening]) -> np.ndarray:
         readers, heads = self.readers, self._heads
 
         def forward(batch: np.ndarray) -> Tensor:
@@ -194,7 +194,7 @@ class Text(Extractor[TextSettings, Opening]):
             reader.quantise()
         # A packed reader keeps no state, so threads can share it.
         count = self._workers if isinstance(reader, PackedReader) else len(self._replicas)
-        self._crew = Crew(list(islice(cycle(self._replicas), count)), self.runtime.cores)
+        self._crew = WorkerPool(list(islice(cycle(self._replicas), count)), self.runtime.cores)
 
     def encode(self, inputs: Sequence[Opening]) -> Features:
         least = math.ceil(MIN_PART_TOKENS / self.settings.max_tokens)

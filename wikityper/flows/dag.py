@@ -11,16 +11,16 @@ from prefect import flow
 from prefect.settings import get_current_settings
 
 from wikityper.extractors.registry import extractor_type
-from wikityper.flows import ray_cluster
+from wikityper.flows.ray import cluster
 from wikityper.flows.tasks import Future, Tasks
-from wikityper.pipeline.basis import aspects_in_use
-from wikityper.pipeline.download import download, needs_download
-from wikityper.pipeline.extract import Scope
-from wikityper.pipeline.fit import waits_for_others
-from wikityper.pipeline.ingest import ingest
+from wikityper.pipeline.adapter.mapping import aspects_in_use
 from wikityper.pipeline.job import Job, Stage
-from wikityper.pipeline.predict import predict
-from wikityper.pipeline.train import train
+from wikityper.pipeline.stages.download import download, needs_download
+from wikityper.pipeline.stages.extract import Scope
+from wikityper.pipeline.stages.fit import waits_for_others
+from wikityper.pipeline.stages.ingest import ingest
+from wikityper.pipeline.stages.predict import predict
+from wikityper.pipeline.stages.train import train
 from wikityper.pipeline.workspace import Workspace
 
 Last = Literal["ingest", "extract", "train", "predict"]
@@ -57,8 +57,8 @@ def _tasks_of(job: Job) -> Iterator[Tasks]:
         return
     job = replace(job, workspace=Workspace(job.workspace.root.absolute()))
     api_url = str(get_current_settings().api.url)
-    with ray_cluster.connected(job.config.ray, api_url, job.workspace.scratch) as nodes:
-        from wikityper.flows.ray_tasks import RayTasks
+    with cluster.connected(job.config.ray, api_url, job.workspace.scratch) as nodes:
+        from wikityper.flows.ray.tasks import RayTasks
 
         yield RayTasks(job, nodes)
 

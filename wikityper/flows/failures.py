@@ -10,7 +10,7 @@ from wikityper.pipeline.workspace import Workspace
 
 _STAGE = "wikityper_stage"
 _STAGES = ("download", "ingest", "fit", "extract", "train", "predict")
-_MODULES = {f"wikityper.pipeline.{stage}": stage for stage in _STAGES}
+_MODULES = {f"wikityper.pipeline.stages.{stage}": stage for stage in _STAGES}
 
 
 class StageError(RuntimeError):

@@ -40,10 +40,10 @@ def run_locked(
         from wikityper.classifier.adapter import BASE
         from wikityper.flows.artifacts import publish
         from wikityper.flows.dag import run_dag
-        from wikityper.flows.mending import mending
+        from wikityper.flows.recovery import retry_after_damage
         from wikityper.pipeline.job import Job, record_of
-        from wikityper.pipeline.options import Options
-        from wikityper.pipeline.sharing import using_store
+        from wikityper.pipeline.settings.options import Options
+        from wikityper.pipeline.workspace.sharing import using_store
 
         options = Options(workspace)
         options.update(given)
@@ -61,7 +61,7 @@ def run_locked(
 
         with session.connected():
             with options.kept_unless_refused(), using_store(job):
-                stages = mending(job, lambda: run_dag(job, last, ingested))
+                stages = retry_after_damage(job, lambda: run_dag(job, last, ingested))
             record = record_of(stages, time.perf_counter() - started)
             write_json(workspace.last_run, record)
             with _dispensable("Prefect's artifacts"):

@@ -27,8 +27,8 @@ from wikityper.flows.artifacts import name_in_prefect
 from wikityper.flows.scheduled import scheduled_run
 from wikityper.flows.session import QUIET, Session
 from wikityper.pipeline.job import Job
-from wikityper.pipeline.labelling import Labeller
-from wikityper.pipeline.options import Options
+from wikityper.pipeline.settings.options import Options
+from wikityper.pipeline.stages.labelling import Labeller
 from wikityper.pipeline.workspace import Workspace
 
 RECONNECT_SECONDS = 30

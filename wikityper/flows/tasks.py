@@ -12,9 +12,9 @@ from prefect.task_runners import ThreadPoolTaskRunner
 
 from wikityper.common.errors import InputError
 from wikityper.flows.failures import located
-from wikityper.pipeline.extract import Scope, extract
-from wikityper.pipeline.fit import fit
 from wikityper.pipeline.job import Job, Stage, combined
+from wikityper.pipeline.stages.extract import Scope, extract
+from wikityper.pipeline.stages.fit import fit
 
 Future = PrefectFuture[Stage]
 RETRY_DELAYS = [1.0, 5.0]

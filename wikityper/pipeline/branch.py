@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 import pyarrow.parquet as pq
 
-from wikityper.classifier.dataset import Dataset, Rows
-from wikityper.classifier.network import Aspect
+from wikityper.classifier.dataset import Dataset, FeatureFile
+from wikityper.classifier.fusion.network import Aspect
 from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
 from wikityper.corpus.corpus import languages_in
-from wikityper.corpus.splits import Part
+from wikityper.corpus.labels.splits import Part
 from wikityper.extractors.base import Extractor
 from wikityper.extractors.tuning import TuningSettings
-from wikityper.pipeline.basis import aspects_in_use
+from wikityper.pipeline.adapter.mapping import aspects_in_use
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.workspace import Workspace
 from wikityper.store.feature_set import FeatureSet
@@ -104,7 +104,7 @@ def fetch_all(store: FeatureSet, keys: np.ndarray) -> Iterator[Features]:
 def pages_with_features(job: Job, branches: Sequence[Branch], chosen: np.ndarray) -> Dataset:
     workspace, labels, store = job.workspace, job.labels(), job.store()
     aspects = {
-        branch.aspect.name: Rows(
+        branch.aspect.name: FeatureFile(
             fetch_all(branch.stored(store), branch.all_keys(workspace)[chosen]), workspace.scratch
         )
         for branch in branches

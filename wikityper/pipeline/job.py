@@ -10,16 +10,16 @@ import pyarrow.parquet as pq
 
 from wikityper.common.files import files_in
 from wikityper.corpus.corpus import Corpus, open_corpus
+from wikityper.corpus.labels.splits import Labels
 from wikityper.corpus.media import Media
-from wikityper.corpus.splits import Labels
 from wikityper.corpus.taxonomy import Taxonomy
-from wikityper.corpus.taxonomy_files import load_taxonomy
+from wikityper.corpus.taxonomy.files import load_taxonomy
 from wikityper.extractors.base import Extractor
 from wikityper.extractors.registry import extractor_type
 from wikityper.extractors.runtime import Runtime
-from wikityper.pipeline.config import FILE_LISTS, Config
-from wikityper.pipeline.migrations import migrated_labels
+from wikityper.pipeline.settings.config import FILE_LISTS, Config
 from wikityper.pipeline.workspace import Workspace
+from wikityper.pipeline.workspace.migrations import migrated_labels
 from wikityper.store.store import Store
 
 

@@ -15,7 +15,7 @@ from wikityper.common.arrays import spans
 from wikityper.common.parquet import row_groups
 from wikityper.corpus.corpus import Corpus, Rows
 from wikityper.corpus.labels import UNLABELLED
-from wikityper.corpus.splits import Labels
+from wikityper.corpus.labels.splits import Labels
 from wikityper.corpus.taxonomy import Taxonomy
 
 ROWS_PER_BATCH = 16_384
@@ -88,7 +88,7 @@ class Census:
     sources: dict[str, int] = field(default_factory=dict)
 
 
-class Reader:
+class PredictionReader:
     def __init__(self, corpus: Corpus, labels: Labels, taxonomy: Taxonomy):
         self._corpus, self._taxonomy = corpus, taxonomy
         self._test, self._sets = labels.column("test"), Sets(labels.sets)

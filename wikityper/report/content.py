@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from wikityper.corpus.taxonomy import Taxonomy
-from wikityper.corpus.taxonomy_files import load_ene
-from wikityper.pipeline.basis import Basis
+from wikityper.corpus.taxonomy.files import load_ene
+from wikityper.pipeline.adapter.mapping import TypeMapping
 from wikityper.pipeline.branch import Branch
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.workspace import read_manifest
-from wikityper.report.answers import Census, OtherTaxonomyError, Reader
+from wikityper.report.answers import Census, OtherTaxonomyError, PredictionReader
 from wikityper.report.quality import quality
 
 MIN_SHOWN_SHARE = 0.1
@@ -20,7 +20,7 @@ def content(job: Job, record: dict[str, Any]) -> dict[str, Any]:
     workspace, corpus, labels, taxonomy = job.workspace, job.corpus(), job.labels(), job.taxonomy()
     model = read_manifest(workspace.model) or {}
     validation = model.get("validation")
-    reader = Reader(corpus, labels, taxonomy)
+    reader = PredictionReader(corpus, labels, taxonomy)
     census = test = answers = None
     other_taxonomy = False
     try:
@@ -46,7 +46,7 @@ def content(job: Job, record: dict[str, Any]) -> dict[str, Any]:
         "quality": answers and quality(answers, corpus, labels, taxonomy),
         "census": census if census and census.articles else None,
         "tree": census and _tree(census, taxonomy),
-        "mapping": {} if taxonomy.ene_version else _mapping(Basis.saved(job), taxonomy),
+        "mapping": {} if taxonomy.ene_version else _mapping(TypeMapping.saved(job), taxonomy),
         "aspects": _aspects(job, model),
     }
 
@@ -61,7 +61,7 @@ def _tree(census: Census, taxonomy: Taxonomy) -> list[dict[str, Any]]:
     ]
 
 
-def _mapping(basis: Basis, taxonomy: Taxonomy) -> dict[str, list[str]]:
+def _mapping(basis: TypeMapping, taxonomy: Taxonomy) -> dict[str, list[str]]:
     """The ENE types that each of the user's types is taken to cover."""
     covered = defaultdict(list)
     for ene, type_, share in sorted(basis.shares, key=lambda cell: cell[1]):

@@ -7,7 +7,7 @@ import numpy as np
 
 from wikityper.corpus.article import Article
 from wikityper.corpus.corpus import Corpus, articles_in
-from wikityper.corpus.splits import Labels, Part
+from wikityper.corpus.labels.splits import Labels, Part
 from wikityper.corpus.taxonomy import Taxonomy
 from wikityper.report.answers import Answers, Sets
 from wikityper.report.scores import NO_TYPE, calibration, confusions, scores_by

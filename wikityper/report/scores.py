@@ -14,7 +14,7 @@ NO_TYPE = -1
 EXAMPLES = 3
 
 
-class Score(NamedTuple):
+class IntervalScore(NamedTuple):
     """In percent. Precision is None when nothing was given, and recall when nothing was wanted."""
 
     f1: float
@@ -52,7 +52,7 @@ def wilson(share: float, trials: float) -> tuple[float, float]:
 
 def scores_by(
     answers: Answers, entities: np.ndarray, group_of: Callable[[Pairs], np.ndarray]
-) -> dict[int, Score]:
+) -> dict[int, IntervalScore]:
     """Micro-averaged within each group."""
     gold, given = answers.gold, answers.given
     groups = np.append(group_of(gold), group_of(given))
@@ -69,7 +69,7 @@ def scores_by(
 
 def _score(
     pages: np.ndarray, entities: np.ndarray, is_gold: np.ndarray, matched: np.ndarray
-) -> Score:
+) -> IntervalScore:
     """F1 is the share of all labels and given types that have a match on the other side."""
     f1 = float(matched.mean())
     # An entity's labels and pages stand or fall together, so they count as fewer trials.
@@ -80,7 +80,7 @@ def _score(
         100 * float(matched[side].mean()) if side.any() else None for side in (~is_gold, is_gold)
     )
     counts = len(np.unique(pages[is_gold])), int((~matched).sum())
-    return Score(100 * f1, *wilson(f1, trials), precision, recall, *counts)
+    return IntervalScore(100 * f1, *wilson(f1, trials), precision, recall, *counts)
 
 
 def confusions(answers: Answers, entities: np.ndarray, limit: int) -> list[Confusion]:

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     job = job_of(arguments, {})
-    from wikityper.pipeline.gc import collect_garbage
+    from wikityper.pipeline.workspace.gc import collect_garbage
 
     result = collect_garbage(job, arguments.dry_run, arguments.forget)
     print(json.dumps(result, indent=2) if arguments.json else _summary(result))

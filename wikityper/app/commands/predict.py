@@ -23,8 +23,8 @@ def main(arguments: Namespace) -> None:
     # How the workspace's own dumps are read is no rule for these.
     given = {"wiki": "", "limit": "", "allow_partial": ""} | shared.given_options(arguments)
     job = None if names_base(arguments.workspace) else shared.job_of(arguments, given)
-    from wikityper.pipeline.apply import type_dumps, type_with_base
-    from wikityper.pipeline.model import Model
+    from wikityper.pipeline.model.inference import Model
+    from wikityper.pipeline.model.predict_dumps import type_dumps, type_with_base
 
     with binary_stdout() as out:
         if job is None:

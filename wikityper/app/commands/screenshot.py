@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     job = job_of(arguments, {"aspects": "screenshot"})
-    from wikityper.pipeline.preview import screenshot_of
+    from wikityper.pipeline.browse.preview import screenshot_of
 
     screenshot_of(job, arguments.title, arguments.wiki).save(arguments.output, "PNG")
     print(arguments.output)

@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> None:
-    from wikityper.pipeline.status import status
+    from wikityper.pipeline.workspace.status import status
 
     result = status(Workspace(arguments.workspace))
     print(json.dumps(result, indent=2) if arguments.json else summaries.of_status(result))

@@ -12,9 +12,9 @@ from wikityper.app.service.library import Library, PageId
 from wikityper.app.service.schemas import Name, Result
 from wikityper.app.service.worker import BusyError
 from wikityper.extractors.screenshot import Screenshot
-from wikityper.pipeline import preview
+from wikityper.pipeline.browse import preview
 from wikityper.pipeline.browse.catalogue import PageKey
-from wikityper.pipeline.options import saved_job
+from wikityper.pipeline.settings.options import saved_job
 
 OPENING_CHARACTERS = 1500
 _PICTURE: dict[str, Any] = {
@@ -23,7 +23,7 @@ _PICTURE: dict[str, Any] = {
 }
 
 
-class Page(Result):
+class TypedArticle(Result):
     wiki: str
     page_id: int
     title: str
@@ -34,11 +34,11 @@ class Page(Result):
     redirect: str | None = Field(None, description="The redirect by which it was found.")
 
 
-class Pages(BaseModel):
-    articles: list[Page]
+class SearchResults(BaseModel):
+    articles: list[TypedArticle]
 
 
-class Opened(Page):
+class Opened(TypedArticle):
     opening: str
 
 
@@ -46,7 +46,7 @@ def article_routes(library: Library) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["articles"])
     browser = threading.Lock()
 
-    @router.get("/articles", response_model=Pages)
+    @router.get("/articles", response_model=SearchResults)
     def look_up(title: Name = "", qid: Name = "", wiki: Name = "") -> object:
         """The articles of a title, which may be a redirect, or of a Wikidata id."""
         if bool(title) == bool(qid):
@@ -57,7 +57,7 @@ def article_routes(library: Library) -> APIRouter:
             return {"articles": found}
         raise HTTPException(404, f"no typed article goes by {title or qid!r}")
 
-    @router.get("/search", response_model=Pages)
+    @router.get("/search", response_model=SearchResults)
     def search(q: Name, wiki: Name = "", limit: Annotated[int, Query(ge=1, le=100)] = 20) -> object:
         """Articles by a title's start or words, whatever their case and accents."""
         return {"articles": library.catalogue.get().search(q, wiki or None, limit)}

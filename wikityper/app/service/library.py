@@ -13,7 +13,7 @@ from wikityper.corpus.media import Media
 from wikityper.pipeline.browse.catalogue import Catalogue, PageKey, Prediction
 from wikityper.pipeline.browse.corrections import Corrections
 from wikityper.pipeline.browse.review import Review
-from wikityper.pipeline.options import saved_job
+from wikityper.pipeline.settings.options import saved_job
 from wikityper.pipeline.workspace import Workspace
 
 PageId = Annotated[int, Field(ge=0, lt=2**63)]

@@ -18,7 +18,7 @@ from wikityper.corpus.media import Media
 from wikityper.corpus.taxonomy import Taxonomy, UnknownTypeError
 from wikityper.pipeline.browse.catalogue import PageKey
 from wikityper.pipeline.browse.review import Queue
-from wikityper.pipeline.model import Model
+from wikityper.pipeline.model.inference import Model
 
 Answer = dict[str, Any]
 

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from wikityper.classifier.decisions import Choice
 from wikityper.corpus.taxonomy import Taxonomy
-from wikityper.pipeline.documents import Document, result_of
+from wikityper.pipeline.model.documents import Document, result_of
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_ARTICLES = 1000

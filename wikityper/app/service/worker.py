@@ -14,10 +14,10 @@ from wikityper.app.service.schemas import typed
 from wikityper.app.service.watching import UnavailableError, Watched, stamps
 from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
-from wikityper.extractors.overlap import torch_pool
 from wikityper.extractors.runtime import Runtime
-from wikityper.pipeline.model import Model
-from wikityper.pipeline.options import saved_job
+from wikityper.extractors.workers import torch_pool
+from wikityper.pipeline.model.inference import Model
+from wikityper.pipeline.settings.options import saved_job
 from wikityper.pipeline.workspace import MANIFEST, Workspace, names_base
 
 T = TypeVar("T")

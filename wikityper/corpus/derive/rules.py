@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from wikityper.common.errors import InputError, did_you_mean
 from wikityper.corpus.article import normalise_title
-from wikityper.corpus.tables import Table, has_column
+from wikityper.corpus.io.tables import Table, has_column
+from wikityper.corpus.io.text_files import fault
 from wikityper.corpus.taxonomy import Taxonomy, UnknownTypeError
-from wikityper.corpus.text_files import fault
 
 ENE_V8_RULES = Path(__file__).with_name("ene_v8_rules.tsv")
 KINDS = ("class", "subclass", "taxon", "template", "description")

@@ -9,7 +9,7 @@ from wikityper.common.files import atomic
 from wikityper.common.progress import note
 from wikityper.corpus.article import normalise_title
 from wikityper.corpus.download.server import DownloadError, Server
-from wikityper.corpus.tables import LANGUAGE
+from wikityper.corpus.io.tables import LANGUAGE
 
 WIDTH = 330  # Wikimedia serves only some widths; this is the first that fills a 299-pixel input
 MAX_BYTES = 4 * 2**20

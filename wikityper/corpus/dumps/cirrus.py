@@ -13,7 +13,7 @@ from wikityper.corpus.article import Article
 from wikityper.corpus.dumps.dump import TOO_LARGE, Chunk, Dump, Record, Redirect, Skipped, describe
 from wikityper.corpus.dumps.pieces import Piece, json_pieces
 from wikityper.corpus.dumps.workers import parse_all
-from wikityper.corpus.wikitext_names import MAIN, Site
+from wikityper.corpus.wikitext.names import MAIN, Site
 
 
 class _Index(msgspec.Struct, gc=False):

@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wikityper.common.errors import InputError
-from wikityper.corpus.archives import READ_ERRORS, check_expansion, on_disk, opened
 from wikityper.corpus.dumps.dump import TOO_LARGE, Skipped
 from wikityper.corpus.dumps.pieces import Piece, json_pieces
-from wikityper.corpus.dumps.stream import head_of
-from wikityper.corpus.table_rows import MAX_CELL
-from wikityper.corpus.tables import ABSENT, Table, has_column, squash
-from wikityper.corpus.text_files import NOT_AN_ARRAY
+from wikityper.corpus.io.archives import READ_ERRORS, check_expansion, on_disk, opened
+from wikityper.corpus.io.stream import head_of
+from wikityper.corpus.io.table_rows import MAX_CELL
+from wikityper.corpus.io.tables import ABSENT, Table, has_column, squash
+from wikityper.corpus.io.text_files import NOT_AN_ARRAY
 
 _TITLE = ("title", "page_title", "article_title", "headline", "name")
 TEXT_FIELDS = ("text", "body", "content", "contents", "abstract")
@@ -29,7 +29,7 @@ _NEEDS = "a dump, or documents with a title and a text"
 _PARQUET_ROWS = 64  # few, since a dictionary lets every row repeat one long text
 
 
-class Document(NamedTuple):
+class DocumentRow(NamedTuple):
     place: str
     title: str
     text: str
@@ -38,7 +38,7 @@ class Document(NamedTuple):
     qid: str
 
 
-Documents = Iterator[tuple[Document | Skipped, int]]  # with the position reached in the file
+Documents = Iterator[tuple[DocumentRow | Skipped, int]]  # with the position reached in the file
 
 
 def documents_in(path: Path) -> Documents:
@@ -69,7 +69,7 @@ def _table(path: Path) -> Documents:
             yield Skipped(row, f"line {line}"), read
         else:
             read = min(size, read + sum(map(len, row)))
-            yield Document(f"line {line}", *(row[column] for column in columns)), read
+            yield DocumentRow(f"line {line}", *(row[column] for column in columns)), read
 
 
 def _json(path: Path) -> Documents:
@@ -129,12 +129,14 @@ def _positions(names: tuple[str, ...]) -> list[int]:
     return [next((found[n] for n in map(squash, each) if n in found), ABSENT) for each in _COLUMNS]
 
 
-def _document(place: str, names: tuple[str, ...], values: Sequence[object]) -> Document | Skipped:
+def _document(
+    place: str, names: tuple[str, ...], values: Sequence[object]
+) -> DocumentRow | Skipped:
     positions = _positions(names)
     if ABSENT in positions[:2]:
         return Skipped(_lacking(names), place)
     try:
-        return Document(place, *("" if at == ABSENT else _cell(values[at]) for at in positions))
+        return DocumentRow(place, *("" if at == ABSENT else _cell(values[at]) for at in positions))
     except ValueError as error:
         return Skipped(f"a field is not text ({error})", place)
 

@@ -9,7 +9,7 @@ from wikityper.common.errors import InputError
 from wikityper.common.hashing import hash_of
 from wikityper.common.progress import note
 from wikityper.corpus.article import Article, normalise_title
-from wikityper.corpus.dumps.document_files import Document, documents_in
+from wikityper.corpus.dumps.document_files import DocumentRow, documents_in
 from wikityper.corpus.dumps.dump import (
     MAX_RECORD_BYTES,
     TOO_LARGE,
@@ -20,7 +20,7 @@ from wikityper.corpus.dumps.dump import (
     chunks_of,
     describe,
 )
-from wikityper.corpus.tables import WIKIDATA_ID, is_blank, parse_page_id
+from wikityper.corpus.io.tables import WIKIDATA_ID, is_blank, parse_page_id
 
 _TRIES = 10  # to find one document in, before a file is taken for something else
 # Whole numbers, and what spreadsheets make of them: 12.0, 12.00, 1,234 and 1.2E+07.
@@ -113,7 +113,7 @@ def _records(dump: Dump, ids: DocumentIds) -> Iterator[tuple[Record, int]]:
         )
 
 
-def _article(document: Document, dump: Dump, ids: DocumentIds) -> Article:
+def _article(document: DocumentRow, dump: Dump, ids: DocumentIds) -> Article:
     title = normalise_title(document.title, capitalise=False)
     language = "" if is_blank(document.language) else document.language.lower()
     if not title:

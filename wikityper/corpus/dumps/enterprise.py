@@ -22,7 +22,7 @@ from wikityper.corpus.dumps.cirrus import template_names
 from wikityper.corpus.dumps.dump import TOO_LARGE, Chunk, Dump, Record, Redirect, Skipped, describe
 from wikityper.corpus.dumps.pieces import Piece, json_pieces
 from wikityper.corpus.dumps.workers import parse_all
-from wikityper.corpus.wikitext_names import MAIN, Site
+from wikityper.corpus.wikitext.names import MAIN, Site
 
 MAX_ICON_WIDTH = 50
 
@@ -53,7 +53,7 @@ class _Origin(msgspec.Struct, gc=False):
     in_language: _Code | None = None
 
 
-class _Page(_Origin, kw_only=True, gc=False):
+class _Record(_Origin, kw_only=True, gc=False):
     name: Annotated[str, msgspec.Meta(min_length=1)]
     identifier: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
     namespace: _Number | None = None
@@ -68,7 +68,7 @@ class _Page(_Origin, kw_only=True, gc=False):
 
 
 _decode_origin = msgspec.json.Decoder(_Origin).decode
-_decode_page = msgspec.json.Decoder(_Page).decode
+_decode_page = msgspec.json.Decoder(_Record).decode
 _ONE_WIKI = re.compile(r"-NS\d+-\d{8}-ENTERPRISE|wik[a-z]+_(namespace_)?\d+[._]")
 _OWN_ID = re.compile(rb'\{\s*"name":\s*"(?:[^"\\]++|\\.)*+",\s*"identifier":\s*([0-9]{1,18}),')
 _UPLOAD = re.compile(
@@ -127,12 +127,12 @@ def _records(dump: Dump, wiki: str, piece: Piece) -> Iterator[Record]:
             yield piece.unreadable(number, error)
 
 
-def _is_article(page: _Page) -> bool:
+def _is_article(page: _Record) -> bool:
     is_deleted = page.event is not None and page.event.type == "delete"
     return not is_deleted and (page.namespace or _Number()).identifier == MAIN
 
 
-def _article(page: _Page, dump: Dump, site: Site) -> Article:
+def _article(page: _Record, dump: Dump, site: Site) -> Article:
     body = page.article_body or _Body()
     article = (
         _from_html(body.html, site) if body.html else wikitext.parse(body.wikitext or "", site)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from wikityper.corpus.wikitext_prose import SWITCH, tidy
+from wikityper.corpus.wikitext.prose import SWITCH, tidy
 
 _NOT_CONTENT_TAGS = ("head", "script", "style", "noscript", "h1", "nav", "footer", "math")
 _NOT_CONTENT_CLASSES = re.compile(

@@ -23,9 +23,9 @@ from wikityper.corpus.dumps.dump import (
     wiki_at,
 )
 from wikityper.corpus.dumps.pieces import Piece, split
-from wikityper.corpus.dumps.stream import Blocks, blocks
 from wikityper.corpus.dumps.workers import parse_all
-from wikityper.corpus.wikitext_names import MAIN, Site
+from wikityper.corpus.io.stream import Blocks, blocks
+from wikityper.corpus.wikitext.names import MAIN, Site
 
 _REDIRECT_WORDS = (
     "redirect|weiterleitung|redirection|redirección|redirecionamento|rinvia|doorverwijzing|patrz"

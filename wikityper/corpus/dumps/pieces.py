@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, IncompleteDump, Skipped
-from wikityper.corpus.dumps.stream import files
+from wikityper.corpus.io.stream import files
 
 _HEAD_BYTES = 2**16
 

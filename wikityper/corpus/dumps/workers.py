@@ -18,9 +18,9 @@ from pathlib import Path
 from wikityper.common.errors import InputError
 from wikityper.common.files import binary_stdout
 from wikityper.common.threads import CORES, in_order
-from wikityper.corpus.archives import on_disk
 from wikityper.corpus.dumps.dump import Chunk, Record, chunk_of
 from wikityper.corpus.dumps.pieces import Piece
+from wikityper.corpus.io.archives import on_disk
 
 Parse = Callable[[Piece], Iterable[Record]]  # must be picklable
 

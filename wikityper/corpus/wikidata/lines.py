@@ -8,8 +8,8 @@ from wikityper.common.errors import InputError
 from wikityper.common.progress import progress
 from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, IncompleteDump, Skipped
 from wikityper.corpus.dumps.pieces import Piece, split
-from wikityper.corpus.dumps.stream import blocks
-from wikityper.corpus.skipped import SkippedRecords
+from wikityper.corpus.dumps.skipped import SkippedRecords
+from wikityper.corpus.io.stream import blocks
 
 _CUT_OFF = "the file is cut off; download it again, or take an excerpt of whole lines"
 

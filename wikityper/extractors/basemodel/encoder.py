@@ -11,9 +11,9 @@ from torch import Tensor
 
 from wikityper.common.errors import InputError
 from wikityper.extractors.basemodel.excerpt import Excerpt
-from wikityper.extractors.packed import int8
-from wikityper.extractors.packed.checkpoint import Checkpoint
-from wikityper.extractors.packed.network import Network
+from wikityper.extractors.encoder import int8
+from wikityper.extractors.encoder.checkpoint import Checkpoint
+from wikityper.extractors.encoder.packed import Network
 from wikityper.extractors.pretrained import loading
 from wikityper.extractors.runtime import Runtime
 

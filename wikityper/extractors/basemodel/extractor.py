@@ -17,17 +17,16 @@ from torch import Tensor
 from wikityper.common.settings import Settings
 from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
-from wikityper.corpus.taxonomy_files import load_ene
+from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.base import Extractor
 from wikityper.extractors.basemodel.encoder import TokenEncoder, Tokens
 from wikityper.extractors.basemodel.excerpt import FIELDS, Excerpt, excerpt_of
 from wikityper.extractors.basemodel.network import Clues, Layout
 from wikityper.extractors.basemodel.weights import SHIPPED, Description, Weights
-from wikityper.extractors.encoder import run_batches
-from wikityper.extractors.overlap import Crew
-from wikityper.extractors.packed import int8
+from wikityper.extractors.encoder import int8, run_batches
 from wikityper.extractors.text import MAX_CPU_WORKERS
 from wikityper.extractors.tuning import LOG_FLOOR
+from wikityper.extractors.workers import WorkerPool
 from wikityper.store.features import Features
 
 PAGES_PER_PART = {"cpu": (4, 24), "cuda": (1024, 1024)}  # the fewest and the most
@@ -69,7 +68,7 @@ class Base(Extractor[BaseSettings, Excerpt]):
 
     def load(self, folder: Path | None) -> None:
         self._weights = Weights.load(self._folder).requires_grad_(False)
-        self._crew: Crew[list[Tokens], np.ndarray] | None = None
+        self._crew: WorkerPool[list[Tokens], np.ndarray] | None = None
 
     def encode(self, inputs: Sequence[Excerpt]) -> Features:
         vectors = torch.full((len(inputs), len(load_ene(8))), LOG_FLOOR)
@@ -96,13 +95,13 @@ class Base(Extractor[BaseSettings, Excerpt]):
         excess = (1 - MAX_FOREIGN_SCORE / answers.amax(1)).clamp(min=0) * foreign
         return answers.lerp(answers.mean(1, keepdim=True), excess[:, None]).log()
 
-    def _load_encoder(self) -> Crew[list[Tokens], np.ndarray]:
+    def _load_encoder(self) -> WorkerPool[list[Tokens], np.ndarray]:
         description = self.description
         self._encoder = TokenEncoder(description.encoder_folder(), description.depth, self.runtime)
         runtime = self._encoder.runtime
         self._weights.head.to(runtime.device)
         self._workers = min(runtime.cores, MAX_CPU_WORKERS) if runtime.device.type == "cpu" else 1
-        self._crew = Crew([self._head] * self._workers, runtime.cores)
+        self._crew = WorkerPool([self._head] * self._workers, runtime.cores)
         return self._crew
 
     def _head(self, pages: list[Tokens]) -> np.ndarray:

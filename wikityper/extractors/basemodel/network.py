@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wikityper.extractors.bags import bags_of
 from wikityper.extractors.basemodel.encoder import Tokens
+from wikityper.extractors.lexical.bags import bags_of
 from wikityper.store.features import Features
 
 # Not fitted: the terms know the templates of the taught wikis, and rules matter in the others.
@@ -112,7 +112,7 @@ class Clues(NamedTuple):
         return Clues(*(each[rows] for each in self))
 
 
-class Mixer(nn.Module):
+class Calibrator(nn.Module):
     """Weighs the parts and makes the scores true, by how well the page's language is read."""
 
     def __init__(self) -> None:

@@ -13,8 +13,8 @@ from wikityper.common.files import read_json, write_json
 from wikityper.common.hashing import digest_files
 from wikityper.extractors.basemodel.encoder import FILES
 from wikityper.extractors.basemodel.excerpt import Excerpt
-from wikityper.extractors.basemodel.network import Clues, Head, Mixer, TermWeights
-from wikityper.extractors.lexical import Page, terms_of
+from wikityper.extractors.basemodel.network import Calibrator, Clues, Head, TermWeights
+from wikityper.extractors.lexical import LexicalInput, terms_of
 from wikityper.extractors.pretrained import hub_file, loading
 from wikityper.store.features import Features
 
@@ -66,7 +66,7 @@ class Weights(nn.Module):
         self.description, types = description, len(description.types)
         self.terms = TermWeights(description.terms, description.types_per_term, types)
         self.head = Head(description.width, description.hidden, types)
-        self.mixer = Mixer()
+        self.mixer = Calibrator()
 
     @classmethod
     def load(cls, folder: Path) -> "Weights":
@@ -100,7 +100,9 @@ class Weights(nn.Module):
 
 
 def excerpt_terms(excerpts: list[Excerpt]) -> Features:
-    return terms_of([Page(e.title, e.text, [], e.categories, e.templates) for e in excerpts])
+    return terms_of(
+        [LexicalInput(e.title, e.text, [], e.categories, e.templates) for e in excerpts]
+    )
 
 
 def _code(language: str) -> str:

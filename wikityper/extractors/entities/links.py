@@ -18,7 +18,6 @@ from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
 from wikityper.extractors.base import Extractor, FitData
 from wikityper.extractors.entities.items import DEFAULT, ITEMS, ItemVectors
-from wikityper.extractors.entities.job import Wikipedia2VecSettings
 from wikityper.extractors.entities.keys import row_hashes, sample
 from wikityper.extractors.entities.published import read_wikipedia2vec, unpickle_wikipedia2vec
 from wikityper.extractors.entities.table import MAX_DIMENSIONS, VectorTable, features, write_table
@@ -28,6 +27,7 @@ from wikityper.extractors.entities.titles import (
     train_titles,
 )
 from wikityper.extractors.entities.transe import Training
+from wikityper.extractors.entities.wikipedia2vec.process import Wikipedia2VecSettings
 from wikityper.store.features import Features
 
 TITLES = "titles.safetensors"

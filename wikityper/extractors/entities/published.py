@@ -15,7 +15,7 @@ from wikityper.common.errors import InputError
 from wikityper.common.files import decompress
 from wikityper.common.hashing import KeyIndex, hashes_of
 from wikityper.common.progress import note, progress
-from wikityper.corpus.text_files import MAX_LINE, fault, read_lines
+from wikityper.corpus.io.text_files import MAX_LINE, fault, read_lines
 from wikityper.extractors.entities.table import BLOCK_ROWS, MAX_DIMENSIONS, Block, in_blocks
 
 _LARGEST = float(np.finfo(np.float16).max)

@@ -15,7 +15,7 @@ from wikityper.extractors.base import Extractor, FitData
 from wikityper.extractors.entities.item import Item
 from wikityper.extractors.entities.keys import row_hashes, sample, union
 from wikityper.extractors.entities.transe import hashed_triples
-from wikityper.extractors.terms import stored_terms
+from wikityper.extractors.lexical.terms import stored_terms
 from wikityper.store.features import Features
 
 TABLE = "statements.safetensors"

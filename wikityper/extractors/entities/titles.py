@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from wikityper.common.hashing import KeyIndex
 from wikityper.corpus.article import SCHEMA
 from wikityper.extractors.base import FitData
-from wikityper.extractors.entities.job import Job, Wikipedia2VecSettings
 from wikityper.extractors.entities.keys import keys_of
+from wikityper.extractors.entities.wikipedia2vec.process import TrainingSpec, Wikipedia2VecSettings
 
 PAGE_FIELDS = ("title", "text", "links", "anchors")
 
@@ -24,7 +24,7 @@ def train_titles(data: FitData, wiki: str, table: Path, settings: Wikipedia2VecS
             if settings.max_characters:
                 columns["text"] = pc.utf8_slice_codeunits(batch["text"], 0, settings.max_characters)
             writer.write(pa.record_batch(columns))
-    Job(
+    TrainingSpec(
         settings=settings, seed=data.seed, articles=data.wikis[wiki], pages=pages, table=table
     ).run()
 

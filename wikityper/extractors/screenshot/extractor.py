@@ -22,7 +22,7 @@ from wikityper.extractors.backbone import Backbone
 from wikityper.extractors.base import Extractor, FitData
 from wikityper.extractors.pretrained import revision_of
 from wikityper.extractors.screenshot.browser import Browser, find_chromium
-from wikityper.extractors.screenshot.network import Classifier
+from wikityper.extractors.screenshot.network import ImageClassifier
 from wikityper.extractors.screenshot.page import page_of
 from wikityper.extractors.screenshot.pool import BrowserPool
 from wikityper.extractors.screenshot.sheet import PAGE_WIDTH, PAGES_PER_SHEET
@@ -74,7 +74,7 @@ class Screenshot(Extractor[ScreenshotSettings, str]):
         return list(self._screenshots(inputs))
 
     def fit(self, data: FitData, folder: Path) -> None:
-        network = Classifier(Backbone(self.settings.model), len(data.taxonomy))
+        network = ImageClassifier(Backbone(self.settings.model), len(data.taxonomy))
         pngs, types = self._drawn_examples(data, network.backbone)
         if not types:
             raise InputError(
@@ -101,10 +101,10 @@ class Screenshot(Extractor[ScreenshotSettings, str]):
         network.cpu().save(folder)
 
     def load(self, folder: Path | None) -> None:
-        self._network: Backbone | Classifier
+        self._network: Backbone | ImageClassifier
         if self.supervised:
             assert folder is not None
-            self._network = classifier = Classifier.load(folder)
+            self._network = classifier = ImageClassifier.load(folder)
             classifier.head.to(self.runtime.device, self.runtime.dtype)
             self._backbone = classifier.backbone
             self._width = classifier.backbone.width + classifier.head.out_features

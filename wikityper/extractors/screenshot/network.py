@@ -13,7 +13,7 @@ BACKBONE = "backbone"
 HEAD = "head.safetensors"
 
 
-class Classifier(nn.Module):
+class ImageClassifier(nn.Module):
     def __init__(self, backbone: Backbone, types: int):
         super().__init__()
         self.backbone = backbone

@@ -44,7 +44,7 @@ class VisualSettings(EncoderSettings):
     head_learning_rate: PositiveFloat = 3e-3
 
 
-class Page(NamedTuple):
+class VisualInput(NamedTuple):
     text: str
     pictures: list[bytes]
 
@@ -55,16 +55,18 @@ class Example(NamedTuple):
     types: tuple[int, ...]
 
 
-class Visual(Extractor[VisualSettings, Page]):
+class Visual(Extractor[VisualSettings, VisualInput]):
     name = "visual"
     settings_type = VisualSettings
     fields = ("wiki", "title", "text", "pictures")
 
-    def read(self, article: Article, media: Media) -> Page | None:
+    def read(self, article: Article, media: Media) -> VisualInput | None:
         settings = self.settings
         files = (media.read(article.wiki, name) for name in distinct(article.pictures))
         usable = (file for file in files if file and is_usable(file, settings.min_side))
-        page = Page(opening(article, settings.max_tokens), [*islice(usable, settings.max_pictures)])
+        page = VisualInput(
+            opening(article, settings.max_tokens), [*islice(usable, settings.max_pictures)]
+        )
         return page if self._is_enough(page.text, len(page.pictures)) else None
 
     def identity(self) -> dict[str, Any]:
@@ -121,7 +123,7 @@ class Visual(Extractor[VisualSettings, Page]):
             self._network = VLBert(encoder, parts).to(self.runtime.device).eval()
             self._reader = RegionReader(folder / BACKBONE, self.runtime)
 
-    def encode(self, inputs: Sequence[Page]) -> Features:
+    def encode(self, inputs: Sequence[VisualInput]) -> Features:
         network = self._network
         if network is None:
             return Features.absent(len(inputs), self._types)
@@ -147,7 +149,7 @@ class Visual(Extractor[VisualSettings, Page]):
         return encoder
 
     def _perceive(
-        self, pages: Sequence[Page], encoder: Encoder, reader: RegionReader
+        self, pages: Sequence[VisualInput], encoder: Encoder, reader: RegionReader
     ) -> tuple[list[list[int]], list[Regions], np.ndarray]:
         """Each page's tokens and regions, and whether enough is left once pictures are decoded."""
         regions = list(reader.read([page.pictures for page in pages]))

@@ -9,9 +9,7 @@ from filelock import FileLock
 
 from wikityper.common.files import atomic
 from wikityper.corpus.dumps.documents import hinted_id
-from wikityper.corpus.label_columns import LABEL_NAME
-from wikityper.corpus.label_files import read_labels, read_written
-from wikityper.corpus.tables import (
+from wikityper.corpus.io.tables import (
     ABSENT,
     Table,
     has_column,
@@ -21,8 +19,10 @@ from wikityper.corpus.tables import (
     parse_page_id,
     wiki_among,
 )
+from wikityper.corpus.io.text_files import read_lines
+from wikityper.corpus.labels.columns import LABEL_NAME
+from wikityper.corpus.labels.files import read_labels, read_written
 from wikityper.corpus.taxonomy import Taxonomy
-from wikityper.corpus.text_files import read_lines
 from wikityper.pipeline.browse.catalogue import Catalogue, PageKey
 from wikityper.pipeline.export.spreadsheet import as_text
 from wikityper.pipeline.workspace import Workspace

@@ -9,10 +9,10 @@ from torch.nn.functional import normalize
 
 from wikityper.classifier.cascade import steps_of
 from wikityper.classifier.dataset import Batch
-from wikityper.classifier.network import Aspect
+from wikityper.classifier.fusion.network import Aspect
 from wikityper.common.hashing import mix
-from wikityper.corpus.splits import Labels, Part
-from wikityper.extractors.terms import REPEAT_BITS
+from wikityper.corpus.labels.splits import Labels, Part
+from wikityper.extractors.lexical.terms import REPEAT_BITS
 from wikityper.pipeline.branch import current_branches, fetch_all
 from wikityper.pipeline.job import Job
 from wikityper.store.features import Features

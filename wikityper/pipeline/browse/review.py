@@ -27,7 +27,7 @@ _ENTRY = np.dtype([("row", np.int64), ("type", np.int32), ("score", np.float32)]
 _NO_TYPE = -1
 
 
-class Item(NamedTuple):
+class ReviewItem(NamedTuple):
     row: int  # of the corpus
     types: tuple[int, ...]  # that it is about
     reason: Reason
@@ -47,7 +47,9 @@ class Review:
         self.neighbours = Neighbours(job, self._labels)
         self._queues = {"uncertain": self._uncertain(job), "doubted": self._doubted(job)}
 
-    def items(self, queue: Queue, within: int | None, done: Collection[PageKey]) -> list[Item]:
+    def items(
+        self, queue: Queue, within: int | None, done: Collection[PageKey]
+    ) -> list[ReviewItem]:
         """Most pressing first, of any type or of those below one."""
         # One new label serves an entity's other pages, but a wrong one must be mended on each.
         units = self._entities if queue == "uncertain" else range(len(self._entities))
@@ -73,13 +75,13 @@ class Review:
     def _row(self, page: PageKey) -> int:
         return int(self._rows.find(page.wiki, np.array([page.page_id]))[0])
 
-    def _uncertain(self, job: Job) -> list[Item]:
+    def _uncertain(self, job: Job) -> list[ReviewItem]:
         entries = np.concatenate([np.empty(0, _ENTRY), *self._predicted(job)])
         entries = entries[np.lexsort((entries["score"], entries["type"]))]
         entries = entries[rank_in_run(entries["type"]) < UNCERTAIN_PER_TYPE]
         entries = entries[np.argsort(entries["score"], kind="stable")]
         return [
-            Item(row, () if type_ == _NO_TYPE else (type_,), "uncertain", score)
+            ReviewItem(row, () if type_ == _NO_TYPE else (type_,), "uncertain", score)
             for row, type_, score in entries.tolist()
         ]
 
@@ -102,15 +104,15 @@ class Review:
                 rows = entries["row"]
                 yield entries[(rows >= 0) & ~self._tested[rows] & (self._known[rows] == UNLABELLED)]
 
-    def _doubted(self, job: Job) -> list[Item]:
+    def _doubted(self, job: Job) -> list[ReviewItem]:
         """What the model said of a page before it learnt from it counts above the neighbours."""
-        items: dict[int, Item | None] = {item.row: item for item in self._among_neighbours()}
+        items: dict[int, ReviewItem | None] = {item.row: item for item in self._among_neighbours()}
         items |= self._held_out(job)
         own = self._labels.column("own")
         kept = [item for item in items.values() if item and own[item.row]]
         return sorted(kept, key=lambda item: -item.score)
 
-    def _among_neighbours(self) -> Iterator[Item]:
+    def _among_neighbours(self) -> Iterator[ReviewItem]:
         # An entity's other pages would vouch for its label, so one page stands for them all.
         rows = self.neighbours.rows
         order = np.argsort(~self._labels.column("own")[rows], kind="stable")
@@ -119,20 +121,20 @@ class Review:
         labels = [self._labels.sets[code] for code in self._known[rows[firsts]]]
         labelled = multi_hot(labels, len(self.taxonomy), torch.device("cpu")).bool()
         for point, other, share in doubts(self.neighbours.points[firsts], labelled):
-            yield Item(
+            yield ReviewItem(
                 int(rows[firsts[point]]), (*labels[point], other), "neighbours", share, other
             )
 
-    def _held_out(self, job: Job) -> dict[int, Item | None]:
+    def _held_out(self, job: Job) -> dict[int, ReviewItem | None]:
         """None for a label that the model agreed with."""
         file, position = job.workspace.held_out, self.taxonomy.position
-        items: dict[int, Item | None] = {}
+        items: dict[int, ReviewItem | None] = {}
         for page in pq.read_table(file).to_pylist() if file.exists() else ():
             row = self._row(PageKey(page["wiki"], page["page_id"]))
             labels = self._labels.sets[self._known[row]]
             is_current = row >= 0 and set(labels) == set(map(position.get, page["gold"]))
             if is_current and page["types"] and page["types"][0]["id"] in position:
                 other, score = position[page["types"][0]["id"]], page["types"][0]["score"]
-                item = Item(row, (*labels, other), "held_out", score, other)
+                item = ReviewItem(row, (*labels, other), "held_out", score, other)
                 items[row] = None if other in labels else item
         return items

@@ -14,7 +14,7 @@ from wikityper.common.errors import InputError
 from wikityper.common.files import read_json
 from wikityper.common.progress import note
 from wikityper.corpus.taxonomy import Node, Taxonomy
-from wikityper.pipeline.export.predictions import Page, Predictions
+from wikityper.pipeline.export.predictions import Prediction, Predictions
 
 _TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
 _LABEL = "<http://www.w3.org/2000/01/rdf-schema#label>"
@@ -57,7 +57,7 @@ def _outdated(predictions: Predictions) -> InputError:
     return InputError(cause, predictions.workspace.root)
 
 
-def _typed(predictions: Predictions) -> Iterator[Page]:
+def _typed(predictions: Predictions) -> Iterator[Prediction]:
     return (page for wiki in predictions.files for page in predictions.pages(wiki) if page.types)
 
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wikityper.common.errors import InputError
-from wikityper.corpus.tables import wiki_among
-from wikityper.pipeline.documents import Type
+from wikityper.corpus.io.tables import wiki_among
+from wikityper.pipeline.model.documents import Type
 from wikityper.pipeline.workspace import Workspace
 
 
-class Page(NamedTuple):
+class Prediction(NamedTuple):
     page_id: int
     title: str
     qid: str | None
@@ -32,12 +32,12 @@ class Predictions:
     files: dict[str, pq.ParquetFile]
     min_score: float
 
-    def pages(self, wiki: str) -> Iterator[Page]:
+    def pages(self, wiki: str) -> Iterator[Prediction]:
         """With a `min_score`, only the types that reach it and the pages that have one."""
         file = self.files[wiki]
         for group in range(file.num_row_groups):
             with _sound(self.workspace.predictions / f"{wiki}.parquet"):
-                table = file.read_row_group(group, Page._fields)
+                table = file.read_row_group(group, Prediction._fields)
             lists = table["types"].combine_chunks()
             ids, names, scores = lists.flatten().flatten()
             # As they were before float32 made 0.8999999 of 0.9.
@@ -48,7 +48,7 @@ class Predictions:
             for row, start, end in zip(rows, [0, *ends], ends, strict=False):
                 kept = [type_ for type_ in types[start:end] if type_.score >= self.min_score]
                 if kept or not self.min_score:
-                    yield Page._make((*row, kept))
+                    yield Prediction._make((*row, kept))
 
 
 @contextmanager

@@ -1,0 +1,175 @@
+"""Whatever is done to a file, a reader gives its true pages or says that something is wrong."""
+
+import bz2
+import gzip
+import io
+import random
+from contextlib import suppress
+from itertools import pairwise
+from xml.sax.saxutils import escape
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.corpus.dump_files import (
+    cirrus,
+    enterprise,
+    lines,
+    page,
+    read,
+    saved,
+    tarred,
+    xml,
+    zipped,
+)
+from tests.corpus.dumps.test_documents import WRITERS
+from wikityper.common.errors import InputError
+from wikityper.corpus.dumps import html_page
+from wikityper.corpus.io import bzip2, stream
+from wikityper.corpus.labels.files import read_labels
+from wikityper.corpus.taxonomy.files import load_taxonomy
+
+
+def as_xml(pages):
+    return xml(*(page(n, escape(title), escape(text)) for n, (title, text) in enumerate(pages, 1)))
+
+
+def as_cirrus(pages):
+    return cirrus(*({"title": title, "text": text} for title, text in pages))
+
+
+def as_enterprise(pages):
+    records = (
+        enterprise(n, title, f"<p>{escape(text)}</p>") for n, (title, text) in enumerate(pages)
+    )
+    return b"".join(records)
+
+
+PLAIN = {"xml": as_xml, "cirrus": as_cirrus, "enterprise": as_enterprise, "json": WRITERS["jsonl"]}
+CHECKSUMMED = {
+    "xml.bz2": lambda pages: bz2.compress(as_xml(pages)),
+    "cirrus.gz": lambda pages: gzip.compress(as_cirrus(pages), mtime=0),
+    "tar.gz": lambda pages: gzip.compress(tarred({"a.ndjson": as_enterprise(pages)}), mtime=0),
+    "zip": lambda pages: zipped({"a.json": as_cirrus(pages)}),
+}
+PAGES = [(f"Río {n}", f"Água {n} flows.") for n in range(6)]
+WORDS = st.lists(st.sampled_from(["a", "é", "水", "&", "</page>", '"', "\\", "😀"]), max_size=5)
+SHARE = st.floats(0, 1, exclude_max=True)
+NOISE = st.sampled_from([b"", b"\n", b'"', b"<", b"{", b"\0", b"\xff"]) | st.binary(max_size=3)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("properties") / "dump"
+
+
+def damaged(content, share, length, noise):
+    at = int(share * len(content))
+    return content[:at] + noise + content[at + length :]
+
+
+@pytest.mark.parametrize("kind", PLAIN)
+@given(words=st.lists(WORDS.map(" ".join), min_size=1, max_size=5), block=st.integers(1, 300))
+def test_pages_come_back_wherever_the_blocks_end(path, kind, words, block):
+    pages = [(f"T{n} {text}".strip(), f"A {text}".strip()) for n, text in enumerate(words)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stream, "_LARGEST_BLOCK", block)
+        found = read(path, PLAIN[kind](pages))
+    assert (found.pages, found.skipped, found.cut) == (pages, [], False)
+
+
+@pytest.mark.parametrize("kind", PLAIN | CHECKSUMMED)
+@given(share=SHARE)
+def test_a_cut_file_gives_a_head_of_its_pages_and_is_told(path, kind, share):
+    whole = (PLAIN | CHECKSUMMED)[kind](PAGES)
+    content = whole[: int(share * len(whole))]
+    with suppress(InputError):
+        found = read(path, content)
+        assert (found.pages, found.skipped) == (PAGES[: len(found.pages)], [])
+        assert found.cut or (kind in PLAIN and content.rstrip().endswith(b"}"))
+
+
+@pytest.mark.parametrize("kind", PLAIN)
+@given(share=SHARE, length=st.integers(0, 4), noise=NOISE)
+def test_damage_stays_within_its_pages_and_no_page_goes_unnoticed(path, kind, share, length, noise):
+    with suppress(InputError):
+        found = read(path, damaged(PLAIN[kind](PAGES), share, length, noise))
+        assert len(set(PAGES) - set(found.pages)) <= 2
+        assert len(found.pages) == len(PAGES) or found.skipped or found.cut
+
+
+@pytest.mark.parametrize("kind", CHECKSUMMED)
+@given(share=SHARE, length=st.integers(0, 4), noise=NOISE)
+def test_damage_under_a_checksum_never_passes(path, kind, share, length, noise):
+    with suppress(InputError):
+        found = read(path, damaged(CHECKSUMMED[kind](PAGES), share, length, noise))
+        assert found.pages == PAGES or found.cut
+
+
+@pytest.mark.parametrize("kind", ["csv", "tsv", "parquet"])
+@given(share=SHARE, length=st.integers(0, 4), noise=NOISE)
+def test_a_damaged_table_is_read_or_refused(path, kind, share, length, noise):
+    with suppress(InputError):
+        found = read(path, damaged(WRITERS[kind](PAGES), share, length, noise))
+        assert kind == "parquet" or len(set(PAGES) - set(found.pages)) <= 2 or found.skipped
+
+
+@given(share=SHARE, length=st.integers(0, 4), noise=NOISE)
+def test_a_damaged_zip_of_labels_gives_them_or_is_refused(path, share, length, noise):
+    labels = lines(*({"pageid": n, "ENEs": [{"ENE_id": "1.1"}]} for n in range(5)))
+    saved(path, damaged(zipped({"de.json": labels}), share, length, noise))
+    with suppress(InputError):
+        assert [record.page_id for record in read_labels(path, load_taxonomy("ene"))] == [*range(5)]
+
+
+HTML = [
+    "<p>",
+    "</p>",
+    "<b>",
+    "<table>",
+    "<br>",
+    "<a href='./A'>",
+    "<img src>",
+    "<!--",
+    "&#1;",
+    "\x01",
+]
+
+
+@given(st.lists(st.sampled_from(HTML) | st.text(max_size=3), max_size=20).map("".join))
+def test_any_html_keeps_the_paragraph_before_it(html):
+    assert html_page.parse(f"<p><b>A</b> river.</p>{html}".encode()).text.startswith("A river.")
+
+
+CONTENT = random.Random(0).randbytes(60_000).hex().encode() * 2
+STREAM = bz2.compress(CONTENT, 1)  # three blocks
+
+
+@given(st.lists(st.integers(0, 2000), max_size=4), st.integers(7, 500))
+def test_bzip2_streams_of_any_size_are_read_in_any_steps(cuts, step):
+    parts = (CONTENT[start:end] for start, end in pairwise([0, *sorted(cuts), 2000]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bzip2, "_READ_BYTES", step)
+        packed = io.BytesIO(b"".join(map(bz2.compress, parts)))
+        assert b"".join(bzip2.decompress(packed)) == CONTENT[:2000]
+
+
+@pytest.mark.parametrize("length", [3, 20, len(STREAM) // 2, -11, -5, -1])
+def test_a_cut_bzip2_file_gives_what_the_standard_library_does(length):
+    blocks, expected, data = [], b"", STREAM[:length]
+    with pytest.raises(EOFError):
+        blocks.extend(bzip2.decompress(io.BytesIO(data)))
+    standard = bz2.BZ2Decompressor()
+    while part := standard.decompress(b"" if expected else data):
+        expected += part
+    assert b"".join(blocks) == expected
+
+
+def test_a_false_block_mark_does_no_harm_and_a_missing_block_is_told(monkeypatch):
+    first, second, third = bzip2._sections(io.BytesIO(STREAM))
+    halves = first._replace(end=8003), bzip2._Section(first.data[1000:], 3, first.end - 8000)
+    monkeypatch.setattr(bzip2, "_sections", iter)
+    assert b"".join(bzip2.decompress([*halves, second, third])) == CONTENT
+    with pytest.raises(OSError, match="invalid"):
+        list(bzip2.decompress([first, third]))

@@ -1,0 +1,137 @@
+"""Fits an adapter to a wiki: to the user's labels if there are any, and to its own pages."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from wikityper.classifier.adapter import BASE, LEXICAL, TEXT, Adapter, AdapterShape
+from wikityper.classifier.dataset import Dataset
+from wikityper.classifier.fusion.terms_path import TermsPath
+from wikityper.common.spool import Spool
+from wikityper.extractors.lexical.bags import Bags
+from wikityper.extractors.tuning import softmax_loss
+
+MIN_SHARE = 0.02  # of some ENE type, for a type to be one that can be given
+MAPPING_PAGES = 3.0  # the mapping counts as so many labels of each ENE type
+MIN_SAMPLE = 200  # fewer pages have nothing to teach each other
+EPOCHS, BATCH_SIZE = 3, 128
+LABEL_WEIGHT, MAX_LABELLED = 4.0, 5000
+
+
+@dataclass(frozen=True)
+class Start:
+    """What is known of the types before any label."""
+
+    shares: Tensor  # shaped (ENE types, taxonomy)
+    stated: Tensor  # the ENE types whose shares are not guessed
+    descriptions: dict[int, Tensor]  # text vectors, by type
+    hint_weight: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some of the pages without labels."""
+
+    pages: Dataset
+    hints: np.ndarray
+    stands_for: float  # how many unlabelled pages there are for each of these
+
+
+class Adaptation:
+    def __init__(self, start: Start, sample: Sample, labelled: set[int], representative: bool):
+        """Labels are `representative` unless they are corrections, which pick out mistakes."""
+        self._start, self._sample, self._representative = start, sample, representative
+        mapped = (start.shares.amax(0) >= MIN_SHARE).nonzero()[:, 0].tolist()
+        hinted = np.unique(sample.hints[sample.hints >= 0]).tolist()
+        self.types = sorted({*mapped, *start.descriptions, *hinted, *labelled})
+        self._has_labels = pad(torch.tensor([each in labelled for each in self.types]), (0, 1))
+        has_terms = LEXICAL in sample.pages.aspects and len(sample.pages) >= MIN_SAMPLE
+        width = max(map(len, start.descriptions.values()), default=0)
+        shape = AdapterShape(len(start.shares), self.types, has_terms, width, start.hint_weight)
+        self.adapter = Adapter(shape)
+        sums = (self._base(part).sum(0) for part in sample.pages.parts())
+        self._unlabelled = sample.stands_for * sum(sums, torch.zeros(shape.ene))
+        if width:
+            self._set_descriptions()
+
+    def fit(self, labelled: Dataset) -> tuple[Tensor, Tensor]:
+        """Returns, for each ENE type, its labelled pages and how many too few those are."""
+        adapter, start = self.adapter, self._start
+        products = (self._base(part).T @ self._targets(part) for part in labelled.parts())
+        counts = sum(products, torch.zeros_like(adapter.shares))  # by ENE type and label
+        labels, pages = counts.sum(1), counts.sum(1) + self._unlabelled
+        lacking = self._lacking(labels, pages)
+        mapping = _with_none(start.shares[:, self.types])
+        # Had these pages been of a type that the user labels, the user would have labelled them.
+        unlabelled = _with_none((mapping * (start.stated[:, None] | ~self._has_labels))[:, :-1])
+        if not self._representative:
+            unlabelled = mapping
+        shares = counts + lacking[:, None] * unlabelled + MAPPING_PAGES * mapping
+        adapter.shares, adapter.usual = normalize(shares, 1), normalize(pages, 1, 0)
+        if adapter.terms is not None:
+            self._fit_terms(adapter.terms, labelled)
+        return labels, lacking
+
+    def _base(self, pages: Dataset) -> Tensor:
+        return self.adapter.base(pages.features([BASE]))
+
+    def _targets(self, pages: Dataset) -> Tensor:
+        return pad(normalize(pages.targets(self.types), 1), (0, 1))
+
+    def _lacking(self, labels: Tensor, pages: Tensor) -> Tensor:
+        """Were each ENE type labelled as often as most labels' types are, it would have more.
+
+        A user who labels only towns gives a few to pages that look like provinces. Those few must
+        not turn all provinces into towns, as labels of most provinces would.
+        """
+        if not self._representative:
+            return pages - labels
+        rates, order = (labels / pages.clamp(min=1e-9)).sort()
+        usual = rates[torch.searchsorted(labels[order].cumsum(0), labels.sum() / 2)]
+        expected = usual * pages
+        return (expected - labels - expected.sqrt()).clamp(min=0)
+
+    def _set_descriptions(self) -> None:
+        adapter, pages = self.adapter, self._sample.pages.having([TEXT])
+        sums = (adapter.text_vectors(part.features([TEXT])).sum(0) for part in pages.parts())
+        adapter.centre = sum(sums, adapter.centre) / max(1, len(pages))
+        vectors = torch.stack(list(self._start.descriptions.values()))
+        # Descriptions are all alike in being short, so their own mean is taken out, given enough.
+        centre = (vectors.sum(0) + adapter.centre) / (len(vectors) + 1)
+        columns = [self.types.index(type_) for type_ in self._start.descriptions]
+        adapter.descriptions[columns] = normalize(vectors - centre)
+
+    def _fit_terms(self, path: TermsPath, labelled: Dataset) -> None:
+        """Pages that share a category, a template or a phrase correct each other's answers."""
+        adapter, sample = self.adapter, self._sample
+        path.study(sample.pages)
+        batches: Spool[tuple[Bags, Tensor, float]] = Spool(sample.pages.scratch)
+        totals = torch.ones(len(self.types) + 1)
+        shuffled = sample.pages.subset(torch.randperm(len(sample.pages)).numpy())
+        for part in shuffled.parts(BATCH_SIZE):
+            batch = part.features(part.aspects)
+            targets = adapter.unadapted(batch, sample.hints[part.rows])
+            batches.append((path.prepare(batch), targets, len(part) / BATCH_SIZE))
+            totals += targets.sum(0)
+        chosen = torch.randperm(len(labelled))[:MAX_LABELLED].numpy()
+        for part in labelled.subset(chosen).parts(BATCH_SIZE):
+            weight = LABEL_WEIGHT * len(part) / BATCH_SIZE
+            batches.append((path.prepare(part.features([LEXICAL])), self._targets(part), weight))
+        prior = normalize(totals, 1, 0).log()
+
+        def loss(evidence: Tensor, targets: Tensor, weight: float) -> Tensor:
+            return weight * softmax_loss(evidence + prior, targets)
+
+        learner = path.learner()
+        for _ in range(EPOCHS):
+            for number in torch.randperm(len(batches)).tolist():
+                bags, targets, weight = batches[number]
+                learner.step(bags, partial(loss, targets=targets, weight=weight))
+
+
+def _with_none(shares: Tensor) -> Tensor:
+    return torch.cat([shares, (1 - shares.sum(1, keepdim=True)).clamp(min=0)], 1)

@@ -1,0 +1,1 @@
+"""Running the DAG's tasks on a Ray cluster."""

@@ -1,0 +1,1 @@
+"""What a workspace gives the adapter, which fits the base model to its types and its wikis."""

@@ -1,0 +1,121 @@
+"""How a workspace's types stand to the base model's, and what a run therefore needs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import cast
+
+import msgspec
+import numpy as np
+
+from wikityper.classifier.adapter import BASE, LEXICAL, TEXT
+from wikityper.common.arrays import rank_in_run
+from wikityper.common.hashing import mix
+from wikityper.corpus.derive.rules import Rule
+from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.splits import Part, saved_notes
+from wikityper.corpus.taxonomy.mapping import map_ene, type_descriptions
+from wikityper.extractors.basemodel.extractor import Base
+from wikityper.extractors.pretrained import DEFAULT_MODEL
+from wikityper.extractors.text import Text, TextSettings
+from wikityper.pipeline.encoding import LazyEncoder
+from wikityper.pipeline.job import Job
+
+OWN_SHARE = 0.5  # of some ENE type, for the mapping alone to find a type's pages
+SUBJECTS_SHARE = 0.4
+MIN_CORRECTIONS = 200  # fewer, picked as they are among mistakes, would mislead a network
+# So many labels in all, or of each type, say better than descriptions what the types are.
+MAX_LABELS_FOR_DESCRIPTIONS, ENOUGH_LABELS = 500, 10
+
+
+class TypeMapping(msgspec.Struct, frozen=True):
+    """Types are positions in their taxonomies."""
+
+    shares: list[tuple[int, int, float]] = []  # an ENE v8 type, a type, and the part that it gets
+    stated: list[int] = []  # the ENE types whose shares are not guessed
+    described: list[tuple[int, str]] = []  # the types that cut across ENE's, with descriptions
+
+    @classmethod
+    def saved(cls, job: Job) -> "TypeMapping":
+        return msgspec.convert(saved_notes(job.workspace.labels).get("basis", {}), cls)
+
+
+def basis_of(job: Job, rules: Sequence[Rule]) -> TypeMapping:
+    taxonomy, file = job.taxonomy(), Path(job.config.taxonomy)
+    shares, stated = map_ene(taxonomy, file, lambda texts: _sentence_vectors(job, texts))
+    taught = np.isin(np.arange(len(shares)), cast(Base, job.extractor(BASE)).description.types)
+    texts = {}
+    if not taxonomy.ene_version:
+        leaves = sorted(set(range(len(taxonomy))) - {*taxonomy.parents})
+        written = type_descriptions(taxonomy, file)
+        cutting = [leaf for leaf in leaves if shares[:, leaf].max() <= OWN_SHARE]
+        # Where many do, the types are subjects rather than kinds, and every guess is doubtful.
+        are_subjects = len(cutting) > SUBJECTS_SHARE * len(leaves) and not stated.any()
+        texts = {leaf: written[leaf] for leaf in (leaves if are_subjects else cutting)}
+        for rule in (rule for rule in rules if rule.kind == "description"):
+            texts[rule.type] = f"{texts.get(rule.type, written[rule.type])}; {rule.value}"
+    cells = np.argwhere(shares * taught[:, None]).tolist()
+    return TypeMapping(
+        [(ene, type_, round(float(shares[ene, type_]), 4)) for ene, type_ in cells],
+        np.flatnonzero(stated).tolist(),
+        sorted(texts.items()),
+    )
+
+
+def sentence_model(job: Job) -> str:
+    """The `text` aspect's model serves where it is a folder: the hub may be out of reach."""
+    text = str(getattr(job.config.extractors.get(TEXT), "model", DEFAULT_MODEL))
+    return job.config.derive.model or (text if Path(text).is_absolute() else DEFAULT_MODEL)
+
+
+def _sentence_vectors(job: Job, texts: Sequence[str]) -> np.ndarray:
+    settings = TextSettings.model_validate({"model": sentence_model(job), "pooling": "mean"})
+    vectors = text_vectors(Text(settings, job.runtime()), texts)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def text_vectors(text: Text, texts: Sequence[str]) -> np.ndarray:
+    with closing(LazyEncoder(text, None)) as encoder:
+        return encoder.encode([("", each) for each in texts]).values.astype(np.float32)
+
+
+def learns_from_labels(job: Job) -> bool:
+    """Whether a network is trained on them. Otherwise they only steer the adapter."""
+    return bool(job.config.labels) or _labelled(job) >= MIN_CORRECTIONS
+
+
+def described_types(job: Job) -> dict[int, str]:
+    """The types whose pages are found by comparing their text with a description."""
+    if not {BASE, TEXT} <= job.config.extractors.keys() or job.extractor(TEXT).supervised:
+        return {}
+    described, labels = dict(TypeMapping.saved(job).described), job.labels()
+    codes = labels.column("known")[labels.column("part") != Part.NONE]
+    if len(codes) > MAX_LABELS_FOR_DESCRIPTIONS:
+        return {}
+    counts = Counter(type_ for code in codes for type_ in labels.sets[code])
+    return described if any(counts[type_] < ENOUGH_LABELS for type_ in described) else {}
+
+
+def aspects_in_use(job: Job) -> list[str]:
+    """Without labels to learn from, most aspects would be computed for nothing."""
+    if learns_from_labels(job):
+        return list(job.config.extractors)
+    return [LEXICAL, BASE, *([TEXT] if described_types(job) else [])]
+
+
+def sampled_pages(job: Job) -> np.ndarray:
+    """The unlabelled pages that the adapter learns from, as many of each wiki as it has."""
+    labels = job.labels()
+    rows = np.flatnonzero(labels.column("known") == UNLABELLED)
+    wikis = np.searchsorted(np.cumsum(list(labels.sizes.values())), rows, "right")
+    # By hash, so that a new dump keeps its sample.
+    order = np.lexsort((mix(labels.column("entities")[rows], 2), wikis))
+    turns = np.argsort(rank_in_run(wikis[order]), kind="stable")
+    chosen = np.zeros(sum(labels.sizes.values()), bool)
+    chosen[rows[order[turns[: job.config.derive.sample]]]] = True
+    return chosen
+
+
+def _labelled(job: Job) -> int:
+    return int((job.labels().column("part") != Part.NONE).sum())

@@ -1,0 +1,82 @@
+"""Gathers what the adapter learns from, and tells when the wiki has moved away from that."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file, save_file
+
+from wikityper.classifier.adapter import BASE, LEXICAL, TEXT
+from wikityper.classifier.adapter.fitting import Adaptation, Sample, Start
+from wikityper.classifier.dataset import Dataset
+from wikityper.common.errors import InputError
+from wikityper.common.files import atomic
+from wikityper.common.hashing import mix
+from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.taxonomy.files import load_ene
+from wikityper.extractors.text import Text
+from wikityper.pipeline.adapter.mapping import (
+    TypeMapping,
+    described_types,
+    sampled_pages,
+    text_vectors,
+)
+from wikityper.pipeline.branch import Branch, pages_with_features
+from wikityper.pipeline.job import Job
+from wikityper.pipeline.stages.fit import MAX_DRIFT, changed_share
+
+# The logarithm of the factor by which a hint multiplies its type's odds. The user's own rules
+# outweigh even a sure answer of the base model, and those that ship do not.
+HINT_WEIGHT, OWN_HINT_WEIGHT = 5.0, 8.0
+
+
+def adaptation_of(job: Job, branches: Sequence[Branch], labelled: Dataset) -> Adaptation:
+    labels, chosen, start = job.labels(), sampled_pages(job), _start(job)
+    read = BASE, LEXICAL, *([TEXT] if start.descriptions else [])
+    pages = pages_with_features(job, [b for b in branches if b.aspect.name in read], chosen)
+    stands_for = int((labels.column("known") == UNLABELLED).sum()) / max(1, len(pages))
+    sample = Sample(pages, labels.column("hints")[chosen], stands_for)
+    types = {type_ for each in labelled.labels() for type_ in each}
+    adaptation = Adaptation(start, sample, types, bool(job.config.labels))
+    if not adaptation.types:
+        raise InputError(
+            "no type of the taxonomy is like any that the base model knows: give the file a "
+            "`description` or an `ene` column, or give examples with --labels",
+            job.config.taxonomy,
+        )
+    return adaptation
+
+
+def _start(job: Job) -> Start:
+    basis, described = TypeMapping.saved(job), described_types(job)
+    shares = torch.zeros(len(load_ene(8)), len(job.taxonomy()))
+    for ene, type_, share in basis.shares:
+        shares[ene, type_] = share
+    stated = torch.isin(torch.arange(len(shares)), torch.tensor(basis.stated))
+    descriptions = {}
+    if described:
+        text = cast(Text, job.extractor(TEXT))
+        vectors = torch.from_numpy(text_vectors(text, list(described.values())))
+        # Of the three means that pooling by layers joins, the first is of all the tokens.
+        vectors = vectors.chunk(3, 1)[0] if text.settings.pooling == "layers" else vectors
+        descriptions = dict(zip(described, vectors, strict=True))
+    weight = OWN_HINT_WEIGHT if job.config.derive.rules else HINT_WEIGHT
+    return Start(shares, stated, descriptions, weight)
+
+
+def has_drifted(job: Job) -> bool:
+    """A week's edits are no reason to adapt again, which would move other pages' scores."""
+    file = job.workspace.adapted_on
+    return not file.exists() or changed_share(load_file(file)["pages"], _sample(job)) > MAX_DRIFT
+
+
+def remember_sample(job: Job) -> None:
+    with atomic(job.workspace.adapted_on) as draft:
+        save_file({"pages": _sample(job)}, draft)
+
+
+def _sample(job: Job) -> np.ndarray:
+    """A hash of each sampled page's excerpt and hint."""
+    keys = Branch.load(job.workspace, BASE).all_keys(job.workspace)
+    return np.unique((keys ^ mix(job.labels().column("hints")))[sampled_pages(job)])

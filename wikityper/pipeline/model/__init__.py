@@ -1,0 +1,1 @@
+"""The model folder, and typing articles with it outside a run."""

@@ -1,0 +1,77 @@
+"""The download stage: fetches the newest dump of the wiki that --wiki names."""
+
+from contextlib import closing
+from pathlib import Path
+
+from wikityper.common.files import files_in, read_json, write_json
+from wikityper.common.progress import note
+from wikityper.corpus.download.cache import Download, DumpCache
+from wikityper.corpus.download.server import DownloadError, Server
+from wikityper.corpus.wikidata.page_items import has_sitelinks
+from wikityper.pipeline.job import Job, Stage
+
+
+def needs_download(job: Job) -> bool:
+    return job.config.download.enabled is not False and _follows_the_site(job)
+
+
+def download(job: Job) -> Stage:
+    """Counts the dump's files, as computed if they are new."""
+    settings, shelf, new = job.config.download, _shelf(job), False
+    try:
+        with closing(Server(settings.mirror, settings.contact)) as server:
+            new = shelf.update(server)
+    except DownloadError as error:
+        if not (here := shelf.newest()):
+            raise
+        note(f"{error}\nCarrying on with the dump of {here.date}, which is here.")
+    here = shelf.newest()
+    assert here
+    dates = _dates(job)
+    if here.date not in dates.setdefault(shelf.wiki, []):
+        dates[shelf.wiki].append(here.date)
+        write_json(_dates_file(job), dates)
+    files = len(here.parts) + len(here.page_props)
+    return Stage("download", computed=files * new, reused=files * (not new))
+
+
+def dump_paths(job: Job) -> list[Path]:
+    """The files or folders to ingest: those given, or else those downloaded."""
+    return here.parts if (here := _downloaded(job)) else job.config.dump
+
+
+def id_paths(job: Job) -> list[Path]:
+    """The files or folders that tie pages to Wikidata and to each other. The first tie wins."""
+    here = _downloaded(job)
+    triples = files_in(filter(Path.exists, job.config.triples))  # `predict` does without them
+    return [*job.config.ids, *(here.page_props if here else ()), *filter(has_sitelinks, triples)]
+
+
+def _follows_the_site(job: Job) -> bool:
+    """A wiki that came from the user's own dump stays theirs when they unset --dump."""
+    config = job.config
+    if config.dump or not config.wiki:
+        return False
+    stored = job.corpus().get(config.wiki)
+    if config.download.enabled or not stored:
+        return True
+    return stored.snapshot.date in _dates(job).get(config.wiki, [])
+
+
+def _downloaded(job: Job) -> Download | None:
+    return _shelf(job).newest() if _follows_the_site(job) else None
+
+
+def _shelf(job: Job) -> DumpCache:
+    assert job.config.wiki
+    folder = job.workspace.downloads / "dumps" / job.config.wiki
+    return DumpCache(folder, job.config.wiki, job.config.limit)
+
+
+def _dates(job: Job) -> dict[str, list[str]]:
+    """Of every dump ever downloaded, by wiki. They outlive the files, which users may delete."""
+    return read_json(_dates_file(job)) or {}
+
+
+def _dates_file(job: Job) -> Path:
+    return job.workspace.state / "downloaded.json"

@@ -1,0 +1,181 @@
+"""The extract stage of one aspect: finds the rows that its feature set lacks, and computes them.
+
+Its three parts hand over through the scratch folder, so that many workers can share `fill`.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from safetensors.numpy import load_file, save_file
+
+from wikityper.classifier.adapter import TEXT
+from wikityper.classifier.fusion.network import Aspect
+from wikityper.common.files import atomic, read_json, write_json
+from wikityper.common.hashing import digest, hashes_of
+from wikityper.common.progress import progress
+from wikityper.common.threads import in_order
+from wikityper.corpus.corpus import Wiki, articles_in
+from wikityper.corpus.labels.splits import Part
+from wikityper.extractors.base import Extractor
+from wikityper.pipeline.adapter.mapping import described_types, sampled_pages
+from wikityper.pipeline.branch import Branch, describe
+from wikityper.pipeline.encoding import LazyEncoder
+from wikityper.pipeline.job import Job, Stage, combined
+from wikityper.pipeline.stages.cascade import audited_pages, uncertain_pages
+from wikityper.pipeline.stages.fit import current_fit
+from wikityper.pipeline.stages.thumbnails import fetch_thumbnails
+from wikityper.store.feature_set import ShardWriter
+from wikityper.store.features import Features
+
+Scope = Literal["all", "training", "uncertain"]
+ARTICLES_PER_READ = 256
+# Lanes take turns, so that each reads only part of the corpus. Every machine must count alike.
+ROWS_PER_TURN = 8192
+
+
+def extract(job: Job, name: str, scope: Scope = "all") -> Stage:
+    return combined([plan(job, name, scope), fill(job, name), commit(job, name)])[0]
+
+
+def plan(job: Job, name: str, scope: Scope) -> Stage:
+    """Give every page its key, and list the pages in scope whose rows are to be computed."""
+    extractor, wanted = job.extractor(name), _pages_in(job, name, scope)
+    fit = current_fit(job, extractor)
+    description = describe(extractor) | {"weights": fit.digest if fit else None}
+    fetched = fetch_thumbnails(job, extractor, wanted)
+    if scope == "uncertain" and not fetched:
+        keys = load_file(_plan_file(job, name))["keys"]
+    else:
+        keys = _keys(job, extractor, len(wanted))
+    stored = job.store().feature_set(name, digest(description))
+    missing = np.flatnonzero(wanted & ~stored.holds(keys))
+    firsts = np.sort(missing[np.unique(keys[missing], return_index=True)[1]])
+    with atomic(_plan_file(job, name)) as draft:
+        save_file({"keys": keys, "rows": firsts}, draft)
+    write_json(_plan_file(job, name).with_suffix(".json"), description)
+    return Stage(f"extract:{name}", computed=len(missing), reused=int(wanted.sum()) - len(missing))
+
+
+def fill(job: Job, name: str, lane: int = 0, lanes: int = 1) -> Stage:
+    """Compute one lane's share of the planned rows. Run again, it carries on."""
+    extractor, store = job.extractor(name), job.store()
+    feature_set, description, keys, rows = _load_plan(job, name)
+    stored, size = store.feature_set(name, feature_set), extractor.chunk_size
+    turn = np.clip(math.ceil(len(rows) / lanes), 1, ROWS_PER_TURN)
+    rows = rows[np.arange(len(rows)) // turn % lanes == lane]
+    rows = rows[~stored.holds(keys[rows])]
+    chosen = np.zeros(len(keys), bool)
+    chosen[rows] = True
+    inputs = (value for batch in _inputs(job, extractor, chosen) for value in batch)
+    fit = current_fit(job, extractor)
+    encoder = LazyEncoder(extractor, job.workspace.root / fit.folder if fit else None)
+    cost = {"seconds": 0.0, "rows": 0}
+
+    def encode(chunk: list[Any]) -> tuple[np.ndarray, Features]:
+        encoder.load()
+        started = time.perf_counter()
+        features = encoder.encode(chunk)
+        cost["seconds"] += time.perf_counter() - started
+        cost["rows"] += int(features.present.sum())
+        return hashes_of(chunk), features  # a picture may have changed since the plan
+
+    # This thread reads the next chunk and writes the last one while another encodes.
+    chunks = iter(lambda: list(islice(inputs, size)), [])
+    with (
+        closing(encoder),
+        closing(ShardWriter(stored)) as writer,
+        closing(in_order(ThreadPoolExecutor(1), encode, chunks, ahead=2)) as encoded,
+        progress(f"extract:{name}", len(rows)) as bar,
+    ):
+        for chunk_keys, features in encoded:
+            writer.add(chunk_keys, features)
+            bar.update(len(features))
+    saved = store.description(name, feature_set)
+    if len(rows) or not saved:
+        totals = {key: value + (saved or {}).get(key, 0) for key, value in cost.items()}
+        store.describe(name, feature_set, description | totals)
+    return Stage(f"extract:{name}")
+
+
+def commit(job: Job, name: str) -> Stage:
+    """Make the planned keys the aspect's current ones."""
+    workspace, corpus, extractor = job.workspace, job.corpus(), job.extractor(name)
+    feature_set, _, keys, _ = _load_plan(job, name)
+    stored = job.store().feature_set(name, feature_set)
+    held = keys[stored.holds(keys)]
+    sample = stored.features(held[:1])
+    aspect = Aspect(
+        name,
+        0 if sample.terms else sample.values.shape[1],
+        len(job.taxonomy()) if extractor.supervised else 0,
+        extractor.copies,
+        extractor.costly,
+    )
+    ends = np.cumsum([wiki.size for wiki in corpus.values()])
+    for (wiki_name, wiki), part in zip(corpus.items(), np.split(keys, ends[:-1]), strict=True):
+        _write_keys(workspace.keys / name / f"{wiki_name}.parquet", wiki, feature_set, part)
+    sources = {wiki_name: wiki.snapshot.version for wiki_name, wiki in corpus.items()}
+    coverage, fit = float(stored.present(held).mean()), current_fit(job, extractor)
+    Branch(aspect, feature_set, fit, sources, coverage, len(held) / len(keys)).save(workspace)
+    return Stage(f"extract:{name}", coverage=coverage)
+
+
+def _pages_in(job: Job, name: str, scope: Scope) -> np.ndarray:
+    if scope == "uncertain":
+        return uncertain_pages(job, name)
+    wanted = (job.labels().column("part") != Part.NONE) | audited_pages(job) | (scope == "all")
+    return wanted | sampled_pages(job) if name == TEXT and described_types(job) else wanted
+
+
+def _inputs(
+    job: Job, extractor: Extractor[Any, Any], chosen: np.ndarray | None
+) -> Iterator[list[Any]]:
+    corpus = job.corpus()
+    media = job.media(corpus)
+    for articles in articles_in(corpus, extractor.fields, ARTICLES_PER_READ, chosen):
+        yield [extractor.read(article, media) for article in articles]
+
+
+def _keys(job: Job, extractor: Extractor[Any, Any], total: int) -> np.ndarray:
+    parts = []
+    with progress(f"keys:{extractor.name}", total) as bar:
+        for inputs in _inputs(job, extractor, None):
+            parts.append(hashes_of(inputs))
+            bar.update(len(inputs))
+    return np.concatenate(parts)
+
+
+def _plan_file(job: Job, name: str) -> Path:
+    return job.workspace.scratch / "plans" / f"{name}.safetensors"
+
+
+def _load_plan(job: Job, name: str) -> tuple[str, dict[str, Any], np.ndarray, np.ndarray]:
+    """The feature set's name and description, every page's key, and the pages to compute."""
+    arrays = load_file(_plan_file(job, name))
+    description = read_json(_plan_file(job, name).with_suffix(".json"))
+    return digest(description), description, arrays["keys"], arrays["rows"]
+
+
+def _write_keys(path: Path, wiki: Wiki, feature_set: str, keys: np.ndarray) -> None:
+    def repeated(value: str) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(np.zeros(len(keys), np.int8), [value])
+
+    table = pa.table(
+        {
+            "wiki": repeated(wiki.snapshot.wiki),
+            "page_id": wiki.column("page_id"),
+            "feature_set": repeated(feature_set),
+            "key": keys,
+        }
+    )
+    with atomic(path) as draft:
+        pq.write_table(table, draft, use_dictionary=["wiki", "feature_set"], store_schema=False)
