@@ -68,11 +68,11 @@ class Pages:
     def __post_init__(self) -> None:
         self.job = job_of(self.workspace.root)
         labels = self.job.labels()
-        part, gold = labels.column("part"), labels.column("test")
+        part, gold = labels.part, labels.test
         self.used = (part != Part.NONE) | (gold != UNLABELLED)
-        codes = np.where(gold == UNLABELLED, labels.column("known"), gold)[self.used]
+        codes = np.where(gold == UNLABELLED, labels.known, gold)[self.used]
         self.types = [labels.sets[code] for code in codes]
-        self.entities = labels.column("entities")[self.used]
+        self.entities = labels.entities[self.used]
         self.train, self.validation, self.test = (
             np.flatnonzero(part[self.used] == each)
             for each in (Part.TRAIN, Part.VALIDATION, Part.NONE)

@@ -25,7 +25,7 @@ def labelled_articles(data: Path, root: Path) -> list[tuple[Article, list[str]]]
     articles = (page for wiki in wikis for batch in wiki.articles(fields, 4096) for page in batch)
     return [
         (article, [] if code == UNLABELLED else [nodes[n].id for n in labels.sets[code]])
-        for article, code in zip(articles, labels.column("known"), strict=True)
+        for article, code in zip(articles, labels.known, strict=True)
     ]
 
 

@@ -16,9 +16,9 @@ import shutil
 import signal
 import sys
 import time
-import traceback
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,7 +26,6 @@ from typing import Any, NamedTuple
 
 from tests import wikis
 from wikityper.common.files import UNFINISHED
-from wikityper.flows.failures import stage_of
 from wikityper.flows.session import Session
 
 PAGES, LABELLED = 3000, 150
@@ -57,15 +56,23 @@ class Trace(NamedTuple):
 
 def _traced(workspace: Path, options: Sequence[str], log: Path, point: Point | None) -> None:
     from wikityper.app.cli import execute
+    from wikityper.flows import tasks
     from wikityper.pipeline.encoding import LazyEncoder
     from wikityper.store.feature_set import ShardWriter
 
     file, encode = os.open(log, os.O_WRONLY | os.O_APPEND), LazyEncoder.encode
     steps: Counter[str] = Counter()
     spent: list[float] = []
+    running = [BETWEEN]
+
+    @contextmanager
+    def in_stage(name: str) -> Iterator[None]:
+        running.append(name)
+        yield
+        running.pop()
 
     def step(seconds: float = 0) -> None:
-        stage = stage_of(reversed(list(traceback.walk_stack(None)))) or BETWEEN
+        stage = running[-1]
         steps[stage] += 1
         spent.append(seconds)
         os.write(file, f"{json.dumps([stage, seconds])}\n".encode())
@@ -82,7 +89,7 @@ def _traced(workspace: Path, options: Sequence[str], log: Path, point: Point | N
         step(CHUNK_SECONDS * len(inputs) / self.extractor.chunk_size)
         return features
 
-    LazyEncoder.encode = slow_encode
+    LazyEncoder.encode, tasks.in_stage = slow_encode, in_stage
     clock = vars(time) | {"monotonic": lambda: sum(spent)}
     sys.modules[ShardWriter.__module__].time = SimpleNamespace(**clock)
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -19,7 +19,6 @@ from benchmarks.datasets import Pages, job_of, wikityper
 from benchmarks.peers import linear
 from benchmarks.peers.finetuned import finetuned
 from teaching.lessons import read_lessons
-from wikityper.corpus.corpus import articles_in
 from wikityper.corpus.labels import UNLABELLED
 from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.basemodel.excerpt import FIELDS, Excerpt, excerpt_of
@@ -53,8 +52,8 @@ class WildPages(Pages):
             labels = [data / "wild" / split / f"{wiki}.tsv" for wiki in WIKIS]
             wikityper("ingest", work / "peers", "--dump", *dumps, "--test-labels", *labels)
             job = job_of(work / "peers")
-            codes, sets = job.labels().column("test"), job.labels().sets
-            batches = articles_in(job.corpus(), ["wiki", *FIELDS], 4096, codes != UNLABELLED)
+            codes, sets = job.labels().test, job.labels().sets
+            batches = job.corpus().articles(["wiki", *FIELDS], 4096, codes != UNLABELLED)
             articles = [article for batch in batches for article in batch]
             types = [sets[code] for code in codes[codes != UNLABELLED]]
             parts.append(list(zip(map(excerpt_of, articles), types, strict=True)))
@@ -93,7 +92,7 @@ def own_scores(root: Path, dump: Path, labels: Path, *options: object) -> dict[s
     """Of one run through the installed command."""
     wikityper("run", root, "--dump", dump, "--test-labels", labels, *options)
     job = job_of(root)
-    taxonomy, codes, sets = job.taxonomy(), job.labels().column("test"), job.labels().sets
+    taxonomy, codes, sets = job.taxonomy(), job.labels().test, job.labels().sets
     types = pq.read_table(sorted(job.workspace.predictions.glob("*.parquet")))["types"]
     rows = np.flatnonzero(codes != UNLABELLED)
     gold, scores = np.zeros((len(rows), len(taxonomy)), bool), np.zeros((len(rows), len(taxonomy)))

@@ -33,7 +33,7 @@ def teach_terms(excerpts: Sequence[Excerpt], targets: Tensor) -> TermWeights:
     )
     pages = Dataset({"terms": rows}, [], np.empty(0), np.arange(count))
     path = TermsPath([Columns("terms")], targets.shape[1], MAX_TERMS)
-    path.study(pages)
+    path.initialise(pages)
     learner, prior = path.learner(), (targets.sum(0) / targets.sum()).clamp(min=1e-6).log()
     for _ in trange(TERM_EPOCHS, desc="terms", unit="epoch"):
         for batch in torch.randperm(count).split(TERM_BATCH):

@@ -14,7 +14,6 @@ from benchmarks.speed.timing import PRODUCT, Timing
 from tests.wikis import write_dump
 from wikityper import load
 from wikityper.corpus.article import Article
-from wikityper.corpus.corpus import articles_in
 from wikityper.corpus.labels import UNLABELLED
 from wikityper.extractors.runtime import Runtime
 
@@ -28,8 +27,8 @@ FIELDS = ("wiki", "page_id", "title", "language", "qid", "text", "links", "link_
 def unseen_articles(workspace: Path) -> list[Article]:
     """Those that the model was not trained on: it is surer of the others than is usual."""
     job = job_of(workspace)
-    unseen = job.labels().column("known") == UNLABELLED
-    return [page for batch in articles_in(job.corpus(), FIELDS, 4096, unseen) for page in batch]
+    unseen = job.labels().known == UNLABELLED
+    return [page for batch in job.corpus().articles(FIELDS, 4096, unseen) for page in batch]
 
 
 def write_dumps(articles: list[Article], copies: int, folder: Path) -> Path:

@@ -22,7 +22,6 @@ from benchmarks.speed.cascade import write_dumps
 from benchmarks.speed.encoder import XLMR, centred_cosine, sample, trial_of
 from benchmarks.speed.timing import PRODUCT, Timing
 from wikityper.app.commands.demo import example_options
-from wikityper.corpus.corpus import articles_in
 from wikityper.extractors.encoder import opening
 from wikityper.extractors.encoder.tokens import tokeniser
 from wikityper.pipeline.branch import Branch
@@ -50,7 +49,7 @@ def cosine_to_cpu(job: Job, name: str) -> float:
     rows = np.flatnonzero(stored.holds(keys))
     rows = rows[stored.present(keys[rows])]
     rows = rows[:: max(1, len(rows) // COMPARED_PAGES)]
-    batches = articles_in(corpus, extractor.fields, 256, np.isin(np.arange(len(keys)), rows))
+    batches = corpus.articles(extractor.fields, 256, np.isin(np.arange(len(keys)), rows))
     media = job.media(corpus)
     inputs = [extractor.read(article, media) for batch in batches for article in batch]
     fitted = job.workspace.root / branch.fit.folder if branch.fit else None
@@ -80,7 +79,7 @@ def parquet_to_parquet(data: Path, work: Path) -> Iterator[Timing]:
     job, tokenise = job_of(root), tokeniser(XLMR.model, XLMR.max_tokens)
 
     def texts() -> Iterator[list[str]]:
-        for batch in articles_in(job.corpus(), ["title", "text"], PEER_CHUNK):
+        for batch in job.corpus().articles(["title", "text"], PEER_CHUNK):
             yield [opening(page, XLMR.max_tokens) for page in batch]
 
     def peer(batch_size: int) -> None:

@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 
 from benchmarks.datasets import COMMAND, job_of, trained, wikityper
 from benchmarks.speed.timing import PRODUCT, Timing
-from wikityper.corpus.corpus import articles_in
 from wikityper.pipeline.model.documents import Document
 
 WIKI = "enwiki"
@@ -25,7 +24,7 @@ def measure(data: Path, work: Path) -> list[Timing]:
     root = trained("ene", data, work)
     (dump,) = (data / "typed/dumps").rglob(f"{WIKI}*.json*")
     fields = list(Document.model_fields)
-    batches = articles_in({WIKI: job_of(root).corpus()[WIKI]}, fields, 4096)
+    batches = job_of(root).corpus()[WIKI].articles(fields, 4096)
     articles = [{f: getattr(page, f) for f in fields} for batch in batches for page in batch]
     sample = random.Random(0).sample(articles, SINGLES)
     plain = [{"title": page["title"], "text": page["text"]} for page in sample]

@@ -6,6 +6,8 @@ import sys
 import tomllib
 
 import pytest
+import torch
+import transformers
 
 import wikityper as api
 from tests import wikis
@@ -16,14 +18,14 @@ PAGES = [wikis.page(number) for number in range(1000, 1006)]
 KINDS = [wikis.kind_of(page["id"]) for page in PAGES]
 
 
-def run(folder, encoder, **options):
+def run(folder, encoder, settings=(), **options):
     (folder / "taxonomy.tsv").write_text(wikis.TAXONOMY)
     return api.run(
         folder / "ws",
         dump=wikis.write_dump(folder, map(wikis.page, range(1, 201))),
         labels=[wikis.write_labels(folder / "labels.tsv", range(1, 151))],
         taxonomy=folder / "taxonomy.tsv",
-        settings={"text.model": encoder},
+        settings={"text.model": encoder, **dict(settings)},
         **{"aspects": ["lexical", "text"]} | options,
     )
 
@@ -33,6 +35,22 @@ def ws(prefect_api, tiny_encoder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("api")
     run(folder, shutil.copytree(tiny_encoder, folder / "encoder"))
     return folder / "ws"
+
+
+def test_the_callers_random_numbers_and_logging_stay_as_they_were(
+    prefect_api, tiny_encoder, tmp_path
+):
+    def host():
+        bars = transformers.logging.is_progress_bar_enabled()
+        return torch.get_rng_state().tolist(), transformers.logging.get_verbosity(), bars
+
+    torch.manual_seed(123)
+    before = host()
+    assert before[1:] == (transformers.logging.WARNING, True)
+    run(tmp_path, tiny_encoder, {"text.finetune": "alone", "text.max_steps": 2})
+    with api.load(tmp_path / "ws") as model:
+        model.type(PAGES)
+    assert host() == before
 
 
 def best(results):

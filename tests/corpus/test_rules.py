@@ -14,7 +14,8 @@ from wikityper.corpus.taxonomy.files import load_taxonomy
 from wikityper.extractors.entities.item import Item
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.settings.config import build_config
-from wikityper.pipeline.stages.fit import WorkspaceData, fit
+from wikityper.pipeline.stages.fit import fit
+from wikityper.pipeline.stages.fit_data import WorkspaceData
 from wikityper.pipeline.stages.ingest import ingest
 from wikityper.pipeline.workspace import Workspace
 
@@ -48,17 +49,19 @@ def using(number, *templates, **fields):
 
 def known(job, wiki="enwiki"):
     labels, nodes = job.labels(), job.taxonomy().nodes
-    return ["+".join(nodes[n].name for n in labels.sets[c]) for c in labels.wikis[wiki].known]
+    codes = job.corpus().by_wiki(labels.known)[wiki]
+    return ["+".join(nodes[n].name for n in labels.sets[c]) for c in codes]
 
 
 def hinted(job, wiki="enwiki"):
     names = [*(node.name for node in job.taxonomy().nodes), ""]
-    return [names[hint] for hint in job.labels().wikis[wiki].hints]
+    return [names[hint] for hint in job.corpus().by_wiki(job.labels().hints)[wiki]]
 
 
 def sources(job, wiki="enwiki"):
-    labels = job.labels().wikis[wiki]
-    return [labels.source(row) if code else "" for row, code in enumerate(labels.known)]
+    labels, corpus = job.labels(), job.corpus()
+    rows = corpus.find(wiki, corpus[wiki].page_ids)
+    return [labels.source(row) if labels.known[row] else "" for row in rows]
 
 
 def test_the_nearest_specific_class_decides_and_a_conflict_gives_nothing(ingested):
@@ -203,6 +206,6 @@ def test_of_vast_triples_only_those_about_the_corpus_are_read(ingested, tmp_path
     pages = [page(1, wikibase_item="Q1", outgoing_link=["Elsewhere", "Unknown"]), page(2)]
     job = ingested({"enwiki": pages}, "Q1 P1 Q2, Q2 P1 Q1, Q7 P1 Q3, Q8 P1 Q9", ids=[ids])
     for limit, heads in [(4, ["Q1", "Q2", "Q7", "Q8"]), (3, ["Q1", "Q7"])]:
-        monkeypatch.setattr("wikityper.pipeline.stages.fit.MAX_WHOLE_TRIPLES", limit)
+        monkeypatch.setattr("wikityper.pipeline.stages.fit_data.MAX_WHOLE_TRIPLES", limit)
         data = WorkspaceData(job, job.extractor("relations"), tmp_path)
         assert pa.Table.from_batches(data.triples())["head"].to_pylist() == heads

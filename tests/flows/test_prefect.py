@@ -50,7 +50,7 @@ def test_aspects_are_parallel_branches_on_a_named_server(prefect_api, inputs, tm
     }
     done = installed("run", tmp_path / "branches", *inputs, **server)
     assert done.returncode == 0, done.stderr
-    runs = task_runs(tmp_path / "branches", 8)
+    runs = task_runs(tmp_path / "branches", 12)
     names = {run.id: name for name, run in runs.items()}
     before = {
         name: {names[i.id] for i in run.task_inputs.get("wait_for", [])}
@@ -66,7 +66,9 @@ def test_aspects_are_parallel_branches_on_a_named_server(prefect_api, inputs, tm
         "extract:text": {"fit:text"},
         "train": {"extract:lexical", "extract:base", "extract:text"},
         "cascade:text": {"train"},
-        "predict": {"cascade:text"},
+        "extract:text:undecided": {"cascade:text"},
+        "cascade": {"extract:text:undecided"},
+        "predict": {"cascade"},
     }
 
 

@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -82,5 +83,7 @@ def main() -> NoReturn:
     if sys.argv[1:2] == ["schedule"]:
         # A script's background job inherits SIGINT as ignored. Runs and `serve` stop all the same.
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Oversized pictures are skipped, and flaws in a picture's metadata are not the user's to mend.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     runs = {*sys.argv[1:2]} & {*_STAGES, "demo"}
     sys.exit(stoppable(execute) if runs else execute())

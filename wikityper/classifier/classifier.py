@@ -222,7 +222,7 @@ class Classifier:
         }
         self, network = cls._of(saved, folder)
         self.validation = saved["validation"]
-        if saved.get("cascade"):
+        if saved["cascade"]:
             self.cascade = msgspec.convert(saved["cascade"], Cascade)
         weights = load_file(folder / WEIGHTS)
         for key, buffer in network.named_buffers():

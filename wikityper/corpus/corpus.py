@@ -1,6 +1,8 @@
 """The articles of several wikis: one Parquet file each, sorted by page id."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 import msgspec
@@ -62,52 +64,77 @@ class Wiki:
     def column(self, field: str) -> pa.ChunkedArray:
         return pq.read_table(self.path, columns=[field])[field]
 
+    @cached_property
+    def page_ids(self) -> np.ndarray:
+        return self.column("page_id").to_numpy()
 
-Corpus = dict[str, Wiki]
+    def find(self, page_ids: np.ndarray) -> np.ndarray:
+        """Each page's place in this wiki, or -1."""
+        places = np.searchsorted(self.page_ids, page_ids) % self.size
+        return np.where(self.page_ids[places] == page_ids, places, -1)
 
 
-class Rows:
-    """Pages by their row, counting through every wiki in turn."""
+class Corpus(dict[str, Wiki]):
+    """Wikis by name.
 
-    def __init__(self, corpus: Corpus):
-        self._ids = {name: wiki.column("page_id").to_numpy() for name, wiki in corpus.items()}
-        starts = np.cumsum([0, *(wiki.size for wiki in corpus.values())]).tolist()
-        self._starts: dict[str, int] = dict(zip(corpus, starts, strict=False))
+    A page's row is its place when all pages stand in one list: wiki after wiki, each by page id.
+    Labels, keys and masks are arrays in that order. Rows change with each dump, so they are
+    never saved as a page's name.
+    """
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: wiki.size for name, wiki in self.items()}
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes.values())
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {name: wiki.snapshot.version for name, wiki in self.items()}
+
+    @cached_property
+    def starts(self) -> dict[str, int]:
+        """Each wiki's first row."""
+        return dict(zip(self, accumulate(self.sizes.values(), initial=0), strict=False))
+
+    def by_wiki(self, column: np.ndarray) -> dict[str, np.ndarray]:
+        """Each wiki's part of an array that has a value for every row."""
+        return {name: column[start:][: self[name].size] for name, start in self.starts.items()}
 
     def find(self, wiki: str, page_ids: np.ndarray) -> np.ndarray:
-        """-1 for a page that is not in the corpus."""
-        if wiki not in self._ids:
+        """Each page's row, or -1."""
+        if wiki not in self:
             return np.full(len(page_ids), -1)
-        known = self._ids[wiki]
-        places = np.searchsorted(known, page_ids) % len(known)
-        return np.where(known[places] == page_ids, places + self._starts[wiki], -1)
+        places = self[wiki].find(page_ids)
+        return np.where(places < 0, -1, places + self.starts[wiki])
+
+    def wiki_numbers(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(list(self.starts.values()), rows, "right") - 1
 
     def page(self, row: int) -> tuple[str, int]:
         """Its wiki and page id."""
-        wiki = next(name for name, start in reversed(self._starts.items()) if start <= row)
-        return wiki, int(self._ids[wiki][row - self._starts[wiki]])
+        wiki = next(name for name, start in reversed(self.starts.items()) if start <= row)
+        return wiki, int(self[wiki].page_ids[row - self.starts[wiki]])
+
+    def articles(
+        self, fields: Sequence[str], size: int, chosen: np.ndarray | None = None
+    ) -> Iterator[list[Article]]:
+        """Like `Wiki.articles`, in the order of the rows."""
+        masks = {} if chosen is None else self.by_wiki(chosen)
+        for name, wiki in self.items():
+            yield from wiki.articles(fields, size, masks.get(name))
+
+    def languages(self) -> np.ndarray:
+        """Of each row. The strings are shared, so a page takes eight bytes."""
+        coded = (w.column("language").combine_chunks().dictionary_encode() for w in self.values())
+        return np.concatenate(
+            [np.array(c.dictionary.to_pylist(), object)[c.indices.to_numpy()] for c in coded]
+        )
 
 
 def open_corpus(*folders: Path) -> Corpus:
-    """The wikis in these folders, by name. A later folder's wiki hides an earlier one's."""
-    files: Iterable[Path] = (file for folder in folders for file in folder.glob("*.parquet"))
-    return {name: Wiki(file) for name, file in sorted({f.stem: f for f in files}.items())}
-
-
-def articles_in(
-    corpus: Corpus, fields: Sequence[str], size: int, chosen: np.ndarray | None = None
-) -> Iterator[list[Article]]:
-    """Like `Wiki.articles`, over every wiki in turn."""
-    end = 0
-    for wiki in corpus.values():
-        start, end = end, end + wiki.size
-        yield from wiki.articles(fields, size, None if chosen is None else chosen[start:end])
-
-
-def languages_in(corpus: Corpus) -> np.ndarray:
-    """Of each page of each wiki in turn. The strings are shared, so a page takes eight bytes."""
-    columns = (wiki.column("language").combine_chunks() for wiki in corpus.values())
-    coded = [column.dictionary_encode() for column in columns]
-    return np.concatenate(
-        [np.array(each.dictionary.to_pylist(), object)[each.indices.to_numpy()] for each in coded]
-    )
+    """The wikis in these folders. A later folder's wiki hides an earlier one's."""
+    files = {file.stem: file for folder in folders for file in folder.glob("*.parquet")}
+    return Corpus((name, Wiki(file)) for name, file in sorted(files.items()))

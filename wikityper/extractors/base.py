@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from torch import nn
 
 from wikityper.common.settings import Settings
 from wikityper.corpus.article import Article
@@ -61,6 +62,12 @@ class FitData(Protocol):
 
     def examples(self) -> Examples: ...
 
+    def joint_head(self, width: int) -> nn.Module:
+        """The classifier over the other aspects' vectors and one of this width that is being tuned.
+
+        Given those vectors and their examples' numbers, it returns a loss.
+        """
+
 
 class Extractor(ABC, Generic[S, Input]):
     """Turns one aspect of an article into a vector.
@@ -75,8 +82,10 @@ class Extractor(ABC, Generic[S, Input]):
     settings_type: ClassVar[type[Settings]]
     fields: ClassVar[tuple[str, ...]]  # the fields of Article that `read` uses
     speed_settings: ClassVar[frozenset[str]] = frozenset()  # those that leave the output as it is
+    # Those that only `read` uses. Each row's key covers them, so they need no new feature set.
+    input_settings: ClassVar[frozenset[str]] = frozenset()
     costly: ClassVar[bool] = True  # the cascade spares it the articles that the others decide
-    wants_gpu: ClassVar[bool] = False  # as every costly one does
+    wants_gpu: ClassVar[bool] = False  # a costly one gets a GPU without asking
 
     def __init__(self, settings: S, runtime: Runtime):
         self.settings = settings
@@ -101,6 +110,11 @@ class Extractor(ABC, Generic[S, Input]):
     @property
     def supervised(self) -> bool:
         """Whether `fit` learns from `examples`. The vector then ends in its `verdict`."""
+        return False
+
+    @property
+    def joint(self) -> bool:
+        """Whether `fit` uses `joint_head`, and so must wait for the other aspects."""
         return False
 
     @property

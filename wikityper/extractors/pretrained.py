@@ -1,5 +1,6 @@
 """Pretrained models, named by a Hugging Face name or a folder."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -15,6 +16,8 @@ from wikityper.common.files import stamp
 from wikityper.common.hashing import digest_files
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_quiet = threading.Lock()  # or one thread would restore what another has just set
 
 
 def revision_of(model: str) -> str:
@@ -63,15 +66,28 @@ def hub_file(model: str, name: str, revision: str | None = None) -> Path:
 
 def from_pretrained(loader: str, model: str | Path, **options: Any) -> Any:
     """What one of the `Auto` classes of `transformers` makes of a model."""
-    import transformers  # seconds, so only when needed
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     revision = None if Path(model).is_dir() else revision_of(str(model))
-    with loading(model):
+    with loading(model), quiet_transformers() as transformers:
         return getattr(transformers, loader).from_pretrained(
             str(model), revision=revision, **options
         )
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[Any]:
+    """The package, without its warnings and progress bars until the block ends."""
+    import transformers  # seconds, so only when needed
+
+    logging = transformers.logging
+    with _quiet:
+        level = logging.get_verbosity()
+        hook = logging.set_tqdm_hook(lambda bar, args, more: bar(*args, **more | {"disable": True}))
+        logging.set_verbosity_error()
+        try:
+            yield transformers
+        finally:
+            logging.set_verbosity(level)
+            logging.set_tqdm_hook(hook)
 
 
 @contextmanager

@@ -12,6 +12,8 @@ from wikityper.common.errors import InputError
 
 Precision = Literal["auto", "bf16", "fp32"]
 
+CPU = torch.device("cpu")
+
 _random_state = threading.RLock()
 
 
@@ -42,10 +44,17 @@ class Runtime:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Sole use of torch's random state, which branches running as threads would otherwise share."""
-    with _random_state:
-        torch.manual_seed(seed)
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed torch's random numbers on the CPU and on a device, and put them back afterwards.
+
+    They belong to the whole process, so other threads wait meanwhile.
+    """
+    devices = [] if device.type == "cpu" else [device]
+    with _random_state, torch.random.fork_rng(devices, device_type=device.type):
+        torch.default_generator.manual_seed(seed)
+        for each in devices:
+            state = torch.Generator(each).manual_seed(seed).get_state()
+            torch.get_device_module(each).set_rng_state(state, each)
         yield
 
 

@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, Literal
@@ -34,7 +34,7 @@ from wikityper.extractors.encoder.readers import (
     load_reader,
 )
 from wikityper.extractors.pretrained import DEFAULT_MODEL, revision_of
-from wikityper.extractors.runtime import Runtime
+from wikityper.extractors.runtime import Runtime, seeded
 from wikityper.extractors.tuning import (
     multi_hot,
     softmax_loss,
@@ -44,9 +44,6 @@ from wikityper.extractors.tuning import (
 )
 from wikityper.extractors.workers import WorkerPool
 from wikityper.store.features import Features
-
-# Given the text vector's width, a module from (text vectors, example numbers) to a loss.
-Partner = Callable[[int], nn.Module]
 
 # The frozen models whose int8 vectors were measured against their float32 ones.
 SOUND_IN_INT8 = {DEFAULT_MODEL, "FacebookAI/xlm-roberta-base"}
@@ -138,27 +135,29 @@ class Text(Extractor[TextSettings, Opening]):
         return self.settings.finetune != "off"
 
     @property
+    def joint(self) -> bool:
+        return self.settings.finetune == "joint"
+
+    @property
     def copies(self) -> int:
         return self.settings.copies if self.supervised else 1
 
-    def fit(self, data: FitData, folder: Path, partner: Partner | None = None) -> None:
-        """Fine-tune under a linear head or, given a partner, under that."""
+    def fit(self, data: FitData, folder: Path) -> None:
+        """Fine-tune under a linear head or, if `joint`, under the classifier."""
         examples = data.examples()
         for copy in range(self.copies):
             done = data.scratch / str(copy)  # outlives a run that is killed on a later copy
             if not (done / HEAD).exists():
-                self._fit_copy(data, examples, copy, done, partner)
+                with seeded(data.seed + copy):
+                    self._fit_copy(data, examples, copy, done)
             shutil.copytree(done, folder / str(copy), copy_function=link_or_copy)
 
-    def _fit_copy(
-        self, data: FitData, examples: Examples, copy: int, folder: Path, partner: Partner | None
-    ) -> None:
-        torch.manual_seed(data.seed + copy)
+    def _fit_copy(self, data: FitData, examples: Examples, copy: int, folder: Path) -> None:
         settings = self.settings
         reader = Reader(settings.model, settings.max_tokens, settings.pooling, torch.float32)
         reader.encoder.prepare_for_tuning(self.settings, self.runtime)
         head = nn.Linear(reader.width, len(data.taxonomy))
-        rest = partner(reader.width) if partner else None
+        joint = data.joint_head(reader.width) if self.joint else None
         chosen = subset(examples.entities, copy, self.copies)
 
         def loss_of(batch: np.ndarray) -> Tensor:
@@ -166,12 +165,12 @@ class Text(Extractor[TextSettings, Opening]):
             vectors = reader(reader.tokenise([examples.inputs[number] for number in numbers]))
             types = [examples.types[number] for number in numbers]
             targets = multi_hot(types, len(data.taxonomy), vectors.device)
-            if rest is None:
+            if joint is None:
                 return softmax_loss(head(nn.functional.dropout(vectors, DROPOUT)), targets)
-            return rest(vectors, numbers) + softmax_loss(head(vectors.detach()), targets)
+            return joint(vectors, numbers) + softmax_loss(head(vectors.detach()), targets)
 
         tune(
-            nn.ModuleList([reader, head, rest] if rest else [reader, head]),
+            nn.ModuleList([reader, head, joint] if joint else [reader, head]),
             loss_of,
             len(chosen),
             self.settings,
@@ -194,14 +193,14 @@ class Text(Extractor[TextSettings, Opening]):
             reader.quantise()
         # A packed reader keeps no state, so threads can share it.
         count = self._workers if isinstance(reader, PackedReader) else len(self._replicas)
-        self._crew = WorkerPool(list(islice(cycle(self._replicas), count)), self.runtime.cores)
+        self._pool = WorkerPool(list(islice(cycle(self._replicas), count)), self.runtime.cores)
 
     def encode(self, inputs: Sequence[Opening]) -> Features:
         least = math.ceil(MIN_PART_TOKENS / self.settings.max_tokens)
         size = min(self._part_size, max(least, math.ceil(len(inputs) / (2 * self._workers))))
         parts = [inputs[first : first + size] for first in range(0, max(1, len(inputs)), size)]
-        vectors = self._crew.map(parts, self._replicas[0].readers[0].tokenise)
+        vectors = self._pool.map(parts, self._replicas[0].readers[0].tokenise)
         return Features.dense(np.concatenate(vectors))
 
     def close(self) -> None:
-        self._crew.close()
+        self._pool.close()

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from wikityper.common.files import atomic
 from wikityper.common.progress import progress
 from wikityper.common.settings import Settings
-from wikityper.extractors.runtime import Runtime
+from wikityper.extractors.runtime import Runtime, seeded
 
 CHECKPOINT_SECONDS = 300
 LOG_FLOOR = -12.0
@@ -96,15 +96,15 @@ def tune(
             epoch, place = divmod(step, steps_per_epoch)
             if place == 0 or step == first:
                 order = np.random.default_rng([seed, epoch]).permutation(count)
-            torch.manual_seed(seed << 32 | step)  # dropout as it would be without a restart
             scale = min((step + 1) / warm_up, (steps - step) / max(1, steps - warm_up))
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * scale
             batch = order[place * settings.batch_size :][: settings.batch_size]
-            for part in np.array_split(batch, math.ceil(len(batch) / settings.micro_batch)):
-                with runtime.autocast():
-                    loss = loss_of(part) * len(part) / len(batch)
-                loss.backward()
+            with seeded(seed << 32 | step, runtime.device):  # the same dropout after a restart
+                for part in np.array_split(batch, math.ceil(len(batch) / settings.micro_batch)):
+                    with runtime.autocast():
+                        loss = loss_of(part) * len(part) / len(batch)
+                    loss.backward()
             nn.utils.clip_grad_norm_(trained.values(), MAX_GRADIENT_NORM)
             optimiser.step()
             optimiser.zero_grad()

@@ -15,9 +15,9 @@ from wikityper.flows.ray import cluster
 from wikityper.flows.tasks import Future, Tasks
 from wikityper.pipeline.adapter.mapping import aspects_in_use
 from wikityper.pipeline.job import Job, Stage
+from wikityper.pipeline.stages.cascade import cascade
 from wikityper.pipeline.stages.download import download, needs_download
 from wikityper.pipeline.stages.extract import Scope
-from wikityper.pipeline.stages.fit import waits_for_others
 from wikityper.pipeline.stages.ingest import ingest
 from wikityper.pipeline.stages.predict import predict
 from wikityper.pipeline.stages.train import train
@@ -75,17 +75,19 @@ def _submit_all(tasks: Tasks, last: Last, ingested: Callable[[], None]) -> list[
         return tasks.results()
     asked = [name for name in job.config.extractors if name in job.config.aspects]
     names = aspects_in_use(job) if trains else asked
-    cascade = trains and job.config.cascade.enabled
-    deferred = [name for name in names if cascade and extractor_type(name).costly]
+    cascades = trains and job.config.cascade.enabled
+    deferred = [name for name in names if cascades and extractor_type(name).costly]
+    joint = [name for name in names if job.extractor(name).joint]
     branches: list[Future] = []
-    for name in sorted(names, key=partial(waits_for_others, job)):
-        fitted = tasks.fit(name, [corpus, *(branches if waits_for_others(job, name) else [])])
+    for name in sorted(names, key=joint.__contains__):
+        fitted = tasks.fit(name, [corpus, *(branches if name in joint else [])])
         scope: Scope = "training" if name in deferred else "all"
         branches.append(tasks.extract(f"extract:{name}", [fitted], name, scope))
     if trains:
         step = tasks.submit("train", branches, train)
     if last == "predict":
         for name in deferred:
-            step = tasks.extract(f"cascade:{name}", [step], name, "uncertain")
-        tasks.submit("predict", [step], predict)
+            step = tasks.submit(f"cascade:{name}", [step], cascade, name)
+            step = tasks.extract(f"extract:{name}:undecided", [step], name, "undecided")
+        tasks.submit("predict", [tasks.submit("cascade", [step], cascade)], predict)
     return tasks.results()

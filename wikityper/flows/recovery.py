@@ -13,7 +13,7 @@ RETRIES = 2
 
 
 def retry_after_damage(job: Job, dag: Callable[[], list[Stage]]) -> list[Stage]:
-    """A damaged shard goes when it is read, and the next pass computes the rows that it held."""
+    """Reading a damaged shard deletes it, so the next pass computes the rows that it held."""
     for _ in range(RETRIES):
         try:
             return dag()
@@ -27,7 +27,7 @@ def retry_after_damage(job: Job, dag: Callable[[], list[Stage]]) -> list[Stage]:
 
 
 def _read_all(job: Job, name: str) -> None:
-    """Damage seldom keeps to one shard, and a pass would stop at the next."""
+    """Find every damaged shard now: otherwise each one would cost another pass."""
     try:
         branch = Branch.load(job.workspace, name)
     except InputError:  # not extracted yet

@@ -11,7 +11,7 @@ from prefect.futures import PrefectFuture, wait
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from wikityper.common.errors import InputError
-from wikityper.flows.failures import located
+from wikityper.flows.failures import in_stage
 from wikityper.pipeline.job import Job, Stage, combined
 from wikityper.pipeline.stages.extract import Scope, extract
 from wikityper.pipeline.stages.fit import fit
@@ -32,10 +32,10 @@ def _worth_retrying(task: object, run: object, state: Any) -> bool:
     retry_delay_seconds=RETRY_DELAYS,
     retry_condition_fn=_worth_retrying,
 )
-def stage(work: Callable[..., Stage], *arguments: Any, after: object = None) -> Stage:
+def stage(name: str, work: Callable[..., Stage], *arguments: Any, after: object = None) -> Stage:
     """`after` is there only to be waited for."""
     started = time.perf_counter()
-    with located():
+    with in_stage(name):
         result = work(*arguments)
     result.seconds = time.perf_counter() - started
     return result
@@ -68,5 +68,5 @@ class Tasks:
 
     def _start(self, name: str, *arguments: Any, **options: Any) -> Future:
         named: Any = stage.with_options(name=name)
-        self._futures.append(named.submit(*arguments, **options))
+        self._futures.append(named.submit(name, *arguments, **options))
         return self._futures[-1]

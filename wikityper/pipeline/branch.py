@@ -12,7 +12,6 @@ from wikityper.classifier.dataset import Dataset, FeatureFile
 from wikityper.classifier.fusion.network import Aspect
 from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
-from wikityper.corpus.corpus import languages_in
 from wikityper.corpus.labels.splits import Part
 from wikityper.extractors.base import Extractor
 from wikityper.extractors.tuning import TuningSettings
@@ -38,7 +37,7 @@ class Branch(msgspec.Struct, frozen=True):
     fit: Fit | None
     sources: dict[str, str]  # the snapshot of each wiki that the keys belong to
     coverage: float  # of the pages whose rows are computed, the share that have the aspect
-    computed: float = 1.0  # the share of pages whose rows are
+    computed: float  # the share of pages whose rows are computed
 
     def save(self, workspace: Workspace) -> None:
         write_json(workspace.keys / f"{self.aspect.name}.json", msgspec.to_builtins(self))
@@ -68,10 +67,10 @@ class Branch(msgspec.Struct, frozen=True):
 
 def current_branches(job: Job) -> list[Branch]:
     """Of the aspects in use, if their keys belong to the corpus as it is."""
-    # A workspace of an earlier release has no features of the aspects that came later.
+    # An aspect that was added since the last run has no features yet.
     names = [name for name in aspects_in_use(job) if (job.workspace.keys / f"{name}.json").exists()]
     branches = [Branch.load(job.workspace, name) for name in names or job.config.aspects]
-    sources = {name: wiki.snapshot.version for name, wiki in job.corpus().items()}
+    sources = job.corpus().versions
     if any(branch.sources != sources for branch in branches):
         cause = "the features are behind the corpus until a run has finished"
         raise InputError(cause, job.workspace.root)
@@ -80,7 +79,7 @@ def current_branches(job: Job) -> list[Branch]:
 
 def describe(extractor: Extractor[Any, Any]) -> dict[str, Any]:
     """What decides an extractor's output, fitted weights aside. Where its files lie does not."""
-    idle = extractor.speed_settings
+    idle = extractor.speed_settings | extractor.input_settings
     if isinstance(extractor.settings, TuningSettings) and not extractor.supervised:
         idle |= extractor.settings.for_tuning_only()
     settings = {
@@ -109,14 +108,14 @@ def pages_with_features(job: Job, branches: Sequence[Branch], chosen: np.ndarray
         )
         for branch in branches
     }
-    types = [labels.sets[code] for code in labels.column("known")[chosen]]
-    entities, languages = labels.column("entities")[chosen], languages_in(job.corpus())[chosen]
+    types = [labels.sets[code] for code in labels.known[chosen]]
+    entities, languages = labels.entities[chosen], job.corpus().languages()[chosen]
     return Dataset(aspects, types, entities, np.arange(len(types)), workspace.scratch, languages)
 
 
 def labelled_pages(job: Job, branches: Sequence[Branch]) -> tuple[Dataset, Dataset]:
     """The training and the validation pages, with these aspects' features."""
-    part = job.labels().column("part")
+    part = job.labels().part
     pages = pages_with_features(job, branches, part != Part.NONE)
     training = part[part != Part.NONE] == Part.TRAIN
     return pages.subset(training), pages.subset(~training)

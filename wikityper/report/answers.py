@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from wikityper.classifier.scorer import IGNORED
 from wikityper.common.arrays import spans
 from wikityper.common.parquet import row_groups
-from wikityper.corpus.corpus import Corpus, Rows
+from wikityper.corpus.corpus import Corpus
 from wikityper.corpus.labels import UNLABELLED
 from wikityper.corpus.labels.splits import Labels
 from wikityper.corpus.taxonomy import Taxonomy
@@ -91,11 +91,10 @@ class Census:
 class PredictionReader:
     def __init__(self, corpus: Corpus, labels: Labels, taxonomy: Taxonomy):
         self._corpus, self._taxonomy = corpus, taxonomy
-        self._test, self._sets = labels.column("test"), Sets(labels.sets)
+        self._test, self._sets = labels.test, Sets(labels.sets)
         self._ids = pa.array([node.id for node in taxonomy.nodes])
         self._names = pa.array([node.name for node in taxonomy.nodes])
         self._lineages = Sets(taxonomy.lineages)
-        self._rows = Rows(corpus)
 
     def predictions(self, folder: Path) -> tuple[Census, Answers | None]:
         """They may be older than the corpus and its labels, so pages are matched by id."""
@@ -108,7 +107,7 @@ class PredictionReader:
                 for batch in table.to_batches(ROWS_PER_BATCH):
                     given, scores = self._given(batch["types"])
                     self._count(census, given, batch["source"])
-                    rows = self._rows.find(name, batch["page_id"].to_numpy())
+                    rows = self._corpus.find(name, batch["page_id"].to_numpy())
                     scored = (rows >= 0) & (self._test[rows] != UNLABELLED)
                     scored &= pc.equal(batch["source"], "model").to_numpy(zero_copy_only=False)
                     gold = self._sets.spell(rows[scored], self._test[rows[scored]])
@@ -123,7 +122,7 @@ class PredictionReader:
             table, parts = file.read(), []
         for name in self._corpus:
             pages = table.filter(pc.equal(table["wiki"], name))
-            rows = self._rows.find(name, pages["page_id"].to_numpy())
+            rows = self._corpus.find(name, pages["page_id"].to_numpy())
             pages, rows = pages.filter(rows >= 0), rows[rows >= 0]
             given, scores = self._given(pages["types"].combine_chunks())
             gold = pages["gold"].combine_chunks()

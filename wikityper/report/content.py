@@ -61,10 +61,10 @@ def _tree(census: Census, taxonomy: Taxonomy) -> list[dict[str, Any]]:
     ]
 
 
-def _mapping(basis: TypeMapping, taxonomy: Taxonomy) -> dict[str, list[str]]:
+def _mapping(mapping: TypeMapping, taxonomy: Taxonomy) -> dict[str, list[str]]:
     """The ENE types that each of the user's types is taken to cover."""
     covered = defaultdict(list)
-    for ene, type_, share in sorted(basis.shares, key=lambda cell: cell[1]):
+    for ene, type_, share in sorted(mapping.shares, key=lambda cell: cell[1]):
         if share >= MIN_SHOWN_SHARE:
             part = "" if share >= 0.95 else f" ({share:.0%})"
             covered[taxonomy.nodes[type_].name].append(load_ene(8).nodes[ene].name + part)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wikityper.corpus.article import Article
-from wikityper.corpus.corpus import Corpus, articles_in
+from wikityper.corpus.corpus import Corpus
 from wikityper.corpus.labels.splits import Labels, Part
 from wikityper.corpus.taxonomy import Taxonomy
 from wikityper.report.answers import Answers, Sets
@@ -16,13 +16,12 @@ CONFUSIONS = 12
 
 
 def quality(answers: Answers, corpus: Corpus, labels: Labels, taxonomy: Taxonomy) -> dict[str, Any]:
-    entities, names = labels.column("entities"), list(corpus)
-    ends = np.cumsum([wiki.size for wiki in corpus.values()])
-    wikis = scores_by(answers, entities, lambda pairs: np.searchsorted(ends, pairs.pages, "right"))
+    entities, names = labels.entities, list(corpus)
+    wikis = scores_by(answers, entities, lambda pairs: corpus.wiki_numbers(pairs.pages))
     types = scores_by(answers, entities, lambda pairs: pairs.types)
     trained = _training_pages(labels, len(taxonomy))
     confused = confusions(answers, entities, CONFUSIONS)
-    articles = _articles(corpus, len(entities), [row for c in confused for row in c.examples])
+    articles = _articles(corpus, [row for c in confused for row in c.examples])
     nodes = {NO_TYPE: None, **dict(enumerate(taxonomy.nodes))}
     bins = calibration(answers)
     scored = sum(each.types for each in bins)
@@ -49,13 +48,13 @@ def quality(answers: Answers, corpus: Corpus, labels: Labels, taxonomy: Taxonomy
 
 
 def _training_pages(labels: Labels, size: int) -> np.ndarray:
-    codes = labels.column("known")[labels.column("part") != Part.NONE]
+    codes = labels.known[labels.part != Part.NONE]
     return np.bincount(Sets(labels.sets).spell(codes, codes).types, minlength=size)
 
 
-def _articles(corpus: Corpus, size: int, rows: Sequence[int]) -> dict[int, Article]:
-    chosen = np.zeros(size, bool)
+def _articles(corpus: Corpus, rows: Sequence[int]) -> dict[int, Article]:
+    chosen = np.zeros(corpus.size, bool)
     chosen[list(rows)] = True
-    batches = articles_in(corpus, ("wiki", "title", "language"), max(1, len(rows)), chosen)
+    batches = corpus.articles(("wiki", "title", "language"), max(1, len(rows)), chosen)
     articles = (article for batch in batches for article in batch)
     return dict(zip(np.flatnonzero(chosen).tolist(), articles, strict=True))

@@ -99,9 +99,9 @@ def test_the_split_is_by_entity_stable_and_capped(corpus_of, tmp_path):
     def parts(codes, cap=1000):
         labels = split(corpus, nothing | {"enwiki": codes}, nothing, sets, 0.25, cap)
         labels.save(tmp_path / "saved")
-        wikis = Labels.of(pq.read_table(tmp_path / "saved")).wikis
-        assert wikis["dewiki"].part.tolist() == wikis["enwiki"].part.tolist()
-        return wikis["enwiki"].part
+        wikis = corpus.by_wiki(Labels.of(pq.read_table(tmp_path / "saved")).part)
+        assert wikis["dewiki"].tolist() == wikis["enwiki"].tolist()
+        return wikis["enwiki"]
 
     birds = np.full(400, sets.code([1]), np.int32)
     everything = parts(birds)

@@ -1,5 +1,8 @@
-"""format-1.tar.xz is a workspace that commit 73c08bf wrote: labels derived from templates for 45 of
-its 60 pages, `derive.seeds=0`, and one correction."""
+"""format-1.tar.xz holds two workspaces that commit 73c08bf wrote.
+
+`ws` has labels derived from templates for 45 of its 60 pages, `derive.seeds=0`, and one correction.
+`labelled` has the user's labels for 40 of its 60 pages, and their own taxonomy.
+"""
 
 import json
 import tarfile
@@ -43,3 +46,14 @@ def test_a_run_brings_it_to_todays_format_and_keeps_the_correction(ws, wikityper
     assert Workspace(ws).format == FORMAT
     assert "seeds" not in (ws / "wikityper.toml").read_text()
     assert "no setting 'derive.seeds'" in wikityper("run", ws, "--set=derive.seeds=0", status=2).err
+
+
+def test_a_model_trained_on_labels_answers_as_it_did_and_its_features_are_reused(ws, wikityper):
+    outputs = open_workspace(labelled := ws.with_name("labelled"))
+    saved = [row["types"][0] for row in outputs.predictions().to_pylist()[40:]]
+    with load(labelled / "model") as model:
+        answers = [result.types[0] for result in model.type(map(page, range(41, 61)))]
+    assert [each._asdict() for each in answers] == [pytest.approx(s, abs=1e-4) for s in saved]
+    wikityper("run", labelled)
+    stages = {stage["name"]: stage["computed"] for stage in outputs.last_run["stages"]}
+    assert stages["extract:lexical"] == 0

@@ -105,7 +105,7 @@ def _explanation(model: Model, article: Article, media: Media) -> tuple[Answer, 
         | {"score": score, "without": without, "alone": alone}
         for type_, score, without, alone in candidates
     ]
-    sets = {name: saved.get("feature_set") for name, saved in model.manifest["extractors"].items()}
+    sets = {name: saved["feature_set"] for name, saved in model.manifest["extractors"].items()}
     answer = typed(choice, taxonomy) | {"candidates": listed, "absent": absent}
     return answer, {name: (values, sets[name]) for name, values in features.items()}
 
@@ -115,8 +115,7 @@ def _nearest(library: Library, features: dict[str, Any], page: PageKey | None) -
         review = library.review.get(SECONDS_FOR_NEIGHBOURS)
         catalogue = library.catalogue.get(SECONDS_FOR_NEIGHBOURS)
         stored = review.neighbours.feature_sets
-        # Older models do not name their feature sets.
-        batch: Batch = {n: v for n, (v, set_) in features.items() if set_ in (None, stored.get(n))}
+        batch: Batch = {n: v for n, (v, set_) in features.items() if set_ == stored.get(n)}
         rows = review.neighbours.nearest(batch, review.entity(page) if page else None, NEIGHBOURS)
         return [found for row in rows if (found := catalogue.prediction(review.page(row)))]
     return []

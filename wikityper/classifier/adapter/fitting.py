@@ -108,7 +108,7 @@ class Adaptation:
     def _fit_terms(self, path: TermsPath, labelled: Dataset) -> None:
         """Pages that share a category, a template or a phrase correct each other's answers."""
         adapter, sample = self.adapter, self._sample
-        path.study(sample.pages)
+        path.initialise(sample.pages)
         batches: Spool[tuple[Bags, Tensor, float]] = Spool(sample.pages.scratch)
         totals = torch.ones(len(self.types) + 1)
         shuffled = sample.pages.subset(torch.randperm(len(sample.pages)).numpy())

@@ -10,7 +10,6 @@ from wikityper.classifier.dataset import Dataset
 from wikityper.classifier.fusion.network import Aspect, Fusion
 from wikityper.classifier.fusion.paths import Columns, DensePath
 from wikityper.classifier.settings import TrainSettings
-from wikityper.extractors.text import Text
 
 
 class JointHead(nn.Module):
@@ -27,7 +26,7 @@ class JointHead(nn.Module):
         self._types = sorted({position for labels in set(pages.labels()) for position in labels})
         self._fixed = [aspect for aspect in fixed if aspect.width]
         self.fusion = Fusion(
-            [*self._fixed, Aspect(Text.name, text_width)],
+            [*self._fixed, Aspect("text", text_width)],
             self._types,
             settings.model_copy(update={"fusion": "concatenate"}),
         )
@@ -36,7 +35,7 @@ class JointHead(nn.Module):
         if self._reads:
             # The text vector moves as it is tuned, so only the fixed ones are standardised.
             alone = DensePath(self._reads, len(self._types), settings)
-            alone.study(pages)
+            alone.initialise(pages)
             self._path.centre[:-text_width] = alone.centre
             self._path.scale[:-text_width] = alone.scale
 

@@ -50,8 +50,8 @@ class FusionPath(nn.Module, ABC):
         self.reads = reads
         self.aspects = [columns.aspect for columns in reads]
 
-    def study(self, pages: Dataset) -> None:
-        """Take the statistics of the inputs, and forget anything learnt."""
+    def initialise(self, pages: Dataset) -> None:
+        """Get ready to train on these pages: measure their inputs, and forget anything learnt."""
 
     def learner(self) -> Learner | None:
         return None
@@ -103,7 +103,7 @@ class DensePath(FusionPath):
         self.activation = nn.Tanh() if settings.activation == "tanh" else nn.GELU()
         self.output = nn.Linear(settings.hidden, types)
 
-    def study(self, pages: Dataset) -> None:
+    def initialise(self, pages: Dataset) -> None:
         counts, sums, squares = torch.zeros(3, len(self.centre), dtype=torch.float64)
         for part in pages.parts():
             values, present = self.prepare(part.features(self.aspects))

@@ -38,7 +38,7 @@ class TermsPath(FusionPath):
         self.register_buffer("rarity", torch.ones(1))
         self.register_buffer("weights", torch.zeros(0, types))
 
-    def study(self, pages: Dataset) -> None:
+    def initialise(self, pages: Dataset) -> None:
         terms, counts = np.empty(0, np.int32), np.empty(0, np.int32)
         for part in pages.parts(2048):
             values = part.features(self.aspects)[self.aspects[0]].values

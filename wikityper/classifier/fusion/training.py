@@ -70,7 +70,7 @@ class Trainer:
     def _train(self, path: FusionPath, pages: Dataset) -> Iterator[None]:
         """Train from scratch, pausing whenever it is time to check."""
         pages = pages.having(path.aspects)
-        path.study(pages)
+        path.initialise(pages)
         learner = path.learner()
         if learner is None or not pages:
             return

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from wikityper.common.arrays import repeated
 from wikityper.common.hashing import KeyIndex, hashes_of
 from wikityper.corpus.article import normalise_title
-from wikityper.corpus.corpus import Rows, Wiki
+from wikityper.corpus.corpus import Wiki
 from wikityper.corpus.dumps.documents import hinted_id
 from wikityper.corpus.labels.files import LabelRecord
 from wikityper.corpus.snapshots.linking import title_keys
@@ -23,10 +23,6 @@ class PageFinder:
     def __init__(self, wiki: Wiki):
         self.wiki = wiki
         self.rows, self.codes, self.redirected = array("q"), array("q"), array("b")
-
-    @cached_property
-    def by_id(self) -> Rows:
-        return Rows({"": self.wiki})
 
     @cached_property
     def titles(self) -> np.ndarray:
@@ -53,7 +49,7 @@ class PageFinder:
 
     def _meant(self, record: LabelRecord, title: int) -> int:
         """Which of the pages with this title, or -1."""
-        row = int(self.by_id.find("", np.array([hinted_id(record.hint)]))[0])
+        row = int(self.wiki.find(np.array([hinted_id(record.hint)]))[0])
         if row >= 0 and self.titles[row] == title:
             return row
         return self.namesakes.get(normalise_title(record.title or "", capitalise=False), -1)
@@ -74,7 +70,7 @@ class PageFinder:
         ids = np.array([-1 if record.page_id is None else record.page_id for record in records])
         titled = np.array([bool(record.title) for record in records])
         titles = self._keys([record.title for record in records])
-        by_id = self.by_id.find("", ids)
+        by_id = self.wiki.find(ids)
         by_title = np.where(titled, self.by_title.find(titles), -1)
         agree = (by_id >= 0) & (self.titles[by_id] == titles)
         # An id outlives a page's renaming. A title serves where the id is not in the dump.

@@ -1,10 +1,10 @@
 """Spreads labels over each entity's pages, and splits the entities."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -26,71 +26,48 @@ class Part(IntEnum):
     VALIDATION = 2
 
 
-class WikiLabels(NamedTuple):
-    """Columns beside a wiki's articles. Labels are codes of `Labels.sets`."""
-
-    entities: np.ndarray
-    known: np.ndarray  # the page's own training labels, else its entity's
-    own: np.ndarray  # whether they are its own
-    part: np.ndarray
-    test: np.ndarray
-    hints: np.ndarray  # the type that rules suggest, as a position in the taxonomy
-
-    def source(self, row: int) -> Source:
-        """Where a page's known labels come from."""
-        return "label" if self.own[row] else "transferred"
+COLUMNS = ("entities", "known", "own", "part", "test", "hints")
 
 
 @dataclass(frozen=True)
 class Labels:
+    """Arrays with a value for each row of the corpus. A label is an index into `sets`."""
+
+    entities: np.ndarray  # a hash, shared by the pages of one entity
+    known: np.ndarray  # the page's own training label, else its entity's
+    own: np.ndarray  # whether that is its own
+    part: np.ndarray
+    test: np.ndarray
+    hints: np.ndarray  # the type that rules suggest, as a position in the taxonomy
     sets: list[tuple[int, ...]]
-    wikis: dict[str, WikiLabels]
+    sizes: dict[str, int]  # of the wikis that they were made for
     notes: dict[str, Any] = field(default_factory=dict)  # on how they were made
 
-    def column(self, field: str) -> np.ndarray:
-        """A column of every wiki in turn."""
-        return np.concatenate([getattr(wiki, field) for wiki in self.wikis.values()])
-
-    @property
-    def sizes(self) -> dict[str, int]:
-        return {name: len(wiki.part) for name, wiki in self.wikis.items()}
-
-    def with_hints(self, hints: np.ndarray) -> "Labels":
-        columns = WikiLabels(*map(self.column, WikiLabels._fields))._replace(hints=hints)
-        return replace(self, wikis=_by_wiki(columns, self.sizes))
+    def source(self, row: int) -> Source:
+        """Where a page's known label comes from."""
+        return "label" if self.own[row] else "transferred"
 
     def save(self, path: Path) -> None:
-        saved = {"sets": self.sets, "sizes": self.sizes, "notes": self.notes}
-        table = pa.table(
-            {field: self.column(field) for field in WikiLabels._fields},
-            metadata={METADATA_KEY: json.dumps(saved)},
-        )
+        saved = json.dumps({"sets": self.sets, "sizes": self.sizes, "notes": self.notes})
+        columns = {name: getattr(self, name) for name in COLUMNS}
         with atomic(path) as draft:
-            pq.write_table(table, draft)
+            pq.write_table(pa.table(columns, metadata={METADATA_KEY: saved}), draft)
 
     @classmethod
     def of(cls, table: pa.Table) -> "Labels":
         """From what `save` wrote."""
         saved = json.loads(table.schema.metadata[METADATA_KEY])
-        columns = {name: table[name].to_numpy() for name in table.column_names}
-        sets = [tuple(types) for types in saved["sets"]]
-        return cls(sets, _by_wiki(WikiLabels(**columns), saved["sizes"]), saved.get("notes", {}))
+        columns = {name: table[name].to_numpy() for name in COLUMNS}
+        return cls(**columns | saved | {"sets": list(map(tuple, saved["sets"]))})
 
 
 def saved_notes(path: Path) -> dict[str, Any]:
     """The notes of the labels saved there, if any, without reading the labels."""
-    saved = json.loads(pq.read_schema(path).metadata[METADATA_KEY]) if path.exists() else {}
-    return dict(saved.get("notes", {}))
-
-
-def _by_wiki(columns: WikiLabels, sizes: dict[str, int]) -> dict[str, WikiLabels]:
-    ends = np.cumsum(list(sizes.values()))[:-1]
-    wikis = zip(sizes, *(np.split(column, ends) for column in columns), strict=True)
-    return {name: WikiLabels(*parts) for name, *parts in wikis}
+    return json.loads(pq.read_schema(path).metadata[METADATA_KEY])["notes"] if path.exists() else {}
 
 
 def entities_of(corpus: Corpus) -> np.ndarray:
-    """A hash for each page of each wiki in turn, equal for the pages of one entity."""
+    """A hash for each row of the corpus, equal for the pages of one entity."""
     own, ids, linked, qids, known = [], [], [], [], []
     for name, wiki in corpus.items():
         for batch in wiki.batches(["page_id", "title", "qid", "same_as"]):
@@ -131,8 +108,7 @@ def split(
     known = np.where(own, given, sets.unite(len(distinct), entity[own], given[own])[entity])
     hints = np.full(len(entities), NO_HINT, np.int32)
     part = _parts(entities, known, sets, validation_share, max_per_type)
-    sizes = {name: wiki.size for name, wiki in corpus.items()}
-    return Labels(sets.sets, _by_wiki(WikiLabels(entities, known, own, part, gold, hints), sizes))
+    return Labels(entities, known, own, part, gold, hints, sets.sets, corpus.sizes)
 
 
 def _parts(

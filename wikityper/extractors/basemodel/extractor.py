@@ -68,7 +68,7 @@ class Base(Extractor[BaseSettings, Excerpt]):
 
     def load(self, folder: Path | None) -> None:
         self._weights = Weights.load(self._folder).requires_grad_(False)
-        self._crew: WorkerPool[list[Tokens], np.ndarray] | None = None
+        self._pool: WorkerPool[list[Tokens], np.ndarray] | None = None
 
     def encode(self, inputs: Sequence[Excerpt]) -> Features:
         vectors = torch.full((len(inputs), len(load_ene(8))), LOG_FLOOR)
@@ -84,12 +84,12 @@ class Base(Extractor[BaseSettings, Excerpt]):
         return Features.dense(vectors.numpy())
 
     def _read(self, excerpts: list[Excerpt], clues: Clues, foreign: Tensor) -> Tensor:
-        crew = self._crew or self._load_encoder()
+        pool = self._pool or self._load_encoder()
         least, most = PAGES_PER_PART[self._encoder.runtime.device.type]
         size = int(np.clip(math.ceil(len(excerpts) / self._workers), least, most))
         pages = self._encoder.tokenise(excerpts)
         parts = [pages[first : first + size] for first in range(0, len(pages), size)]
-        head = torch.from_numpy(np.concatenate(crew.map(parts, list)))
+        head = torch.from_numpy(np.concatenate(pool.map(parts, list)))
         split_words = torch.tensor([page.split_words for page in pages])
         answers = self._weights.mixer(clues, head, split_words, foreign.float()).exp()
         excess = (1 - MAX_FOREIGN_SCORE / answers.amax(1)).clamp(min=0) * foreign
@@ -101,8 +101,8 @@ class Base(Extractor[BaseSettings, Excerpt]):
         runtime = self._encoder.runtime
         self._weights.head.to(runtime.device)
         self._workers = min(runtime.cores, MAX_CPU_WORKERS) if runtime.device.type == "cpu" else 1
-        self._crew = WorkerPool([self._head] * self._workers, runtime.cores)
-        return self._crew
+        self._pool = WorkerPool([self._head] * self._workers, runtime.cores)
+        return self._pool
 
     def _head(self, pages: list[Tokens]) -> np.ndarray:
         def forward(batch: np.ndarray) -> Tensor:
@@ -113,5 +113,5 @@ class Base(Extractor[BaseSettings, Excerpt]):
         return run_batches(forward, lengths, len(self.description.types), self._encoder.runtime)
 
     def close(self) -> None:
-        if self._crew:
-            self._crew.close()
+        if self._pool:
+            self._pool.close()

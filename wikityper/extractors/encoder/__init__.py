@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from wikityper.common.errors import InputError
 from wikityper.corpus.article import Article
 from wikityper.extractors.encoder.tokens import token_ids
-from wikityper.extractors.pretrained import DEFAULT_MODEL, from_pretrained
+from wikityper.extractors.pretrained import DEFAULT_MODEL, from_pretrained, quiet_transformers
 from wikityper.extractors.runtime import Runtime
 from wikityper.extractors.tuning import TuningSettings
 
@@ -98,8 +98,9 @@ class Encoder(nn.Module):
             self.model.set_attn_implementation("eager")
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder)
-        self.tokenizer.save_pretrained(folder)
+        with quiet_transformers():
+            self.model.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
 
 
 def tokens_per_batch(runtime: Runtime) -> int:

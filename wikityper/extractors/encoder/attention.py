@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wikityper.extractors.encoder.kernels import flash_attention
 from wikityper.extractors.runtime import Runtime
 
 # Lengths are rounded up to this, so that softmax works on whole vector registers and oneDNN,
@@ -97,10 +98,5 @@ class FlashAttention:
         )
 
     def __call__(self, projected: Tensor, first_only: bool) -> Tensor:
-        queries, keys, values = projected.view(len(projected), 3, self._heads, -1).unbind(1)
-        bounds, longest = self._bounds, self._longest
-        # `varlen_attn` would choose cuDNN on an H100, which builds a plan for each shape.
-        contexts, *_ = torch.ops.aten._flash_attention_forward(
-            queries, keys, values, bounds, bounds, longest, longest, 0.0, False, False, scale=1.0
-        )
-        return contexts.flatten(1)
+        roles = projected.view(len(projected), 3, self._heads, -1).unbind(1)
+        return flash_attention(roles, self._bounds, self._longest).flatten(1)

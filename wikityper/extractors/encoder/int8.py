@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wikityper.extractors.encoder.kernels import int8_linear, pack_int8
 from wikityper.extractors.encoder.packed import Dense, FeedForward, Layer, Network, Step
 
 # Without VNNI, pairs of byte products are summed in 16 bits, which 8-bit weights would overflow.
@@ -69,32 +70,18 @@ class _Probe:
         return step(states)
 
 
-class _Product:
-    """A dense layer whose input is bytes that stand for `low + step * byte`."""
-
-    def __init__(self, weight: Tensor, bias: Tensor, low: Tensor, step: Tensor, mean: Tensor):
-        weight = weight.float()
-        scaled = weight * step
-        self._scales = scaled.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT
-        rounded = scaled.div_(self._scales[:, None]).round_()
-        # Exact for the mean input, so that rounding the weights shifts nothing.
-        self._bias = bias.float() + weight @ mean - rounded @ ((mean - low) / step) * self._scales
-        self._weight = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8), None)
-        self._zeros = torch.zeros(len(weight), dtype=torch.int64)
-
-    def __call__(
-        self,
-        codes: Tensor,
-        dtype: torch.dtype | None,
-        then: str = "none",
-        step: float = 1,
-        zero: int = 0,
-    ) -> Tensor:
-        """With no `dtype`, the result is bytes that stand for `step * (byte - zero)`."""
-        weights = self._weight, self._scales, self._zeros, self._bias
-        return torch.ops.onednn.qlinear_pointwise(
-            codes, 1.0, 0, *weights, step, zero, dtype, then, [], "none"
-        )
+def _int8_weights(
+    weight: Tensor, bias: Tensor, low: Tensor, step: Tensor, mean: Tensor
+) -> tuple[Tensor, ...]:
+    """For a dense layer whose input is bytes that stand for `low + step * byte`."""
+    weight = weight.float()
+    scaled = weight * step
+    scales = scaled.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT
+    rounded = scaled.div_(scales[:, None]).round_()
+    # Exact for the mean input, so that rounding the weights shifts nothing.
+    bias = bias.float() + weight @ mean - rounded @ ((mean - low) / step) * scales
+    zeros = torch.zeros(len(weight), dtype=torch.int64)
+    return pack_int8(rounded.to(torch.int8)), scales, zeros, bias
 
 
 class _Dense:
@@ -106,7 +93,7 @@ class _Dense:
         step = shares * (spans / shares).max() * HEADROOM / TOP
         low = (least + most - TOP * step) / 2
         self._gain, self._offset = 1 / step, 0.5 - low / step  # the half makes the cast round
-        self.product = _Product(dense.weight, dense.bias, low, step, sample.mean(0))
+        self.weights = _int8_weights(dense.weight, dense.bias, low, step, sample.mean(0))
         self._dtype = dense.weight.dtype
 
     def codes(self, states: Tensor) -> Tensor:
@@ -114,7 +101,7 @@ class _Dense:
         return levels.to(torch.int16).to(torch.uint8)  # three times as fast as one cast
 
     def __call__(self, states: Tensor) -> Tensor:
-        return self.product(self.codes(states), self._dtype)
+        return int8_linear(self.codes(states), self.weights, self._dtype)
 
 
 class _FeedForward:
@@ -133,8 +120,9 @@ class _FeedForward:
         self._zero = round(-GELU_FLOOR / self._step)
         low, step = torch.tensor([-self._zero * self._step, self._step])
         weight, mean = down.weight.float()[:, quiet], hidden.mean(0)[quiet]
-        self._down = _Product(weight, down.bias, low, step, mean)
+        self._down = _int8_weights(weight, down.bias, low, step, mean)
 
     def __call__(self, states: Tensor) -> Tensor:
-        hidden = self._up.product(self._up.codes(states), None, "gelu", self._step, self._zero)
-        return self._down(hidden, torch.float32).add_(self._loud(states).float())
+        up = self._up
+        hidden = int8_linear(up.codes(states), up.weights, None, "gelu", self._step, self._zero)
+        return int8_linear(hidden, self._down, torch.float32).add_(self._loud(states).float())

@@ -1,7 +1,7 @@
 """The `lexical` aspect: hashed words of an article, with its links, categories and templates."""
 
-from collections.abc import Generator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from pydantic import NonNegativeInt
 
@@ -20,11 +20,7 @@ WORD_GROUPS = (1, 3, 4, 5, 6)  # those of `terms_of` that hold no character n-gr
 
 class LexicalSettings(Settings):
     max_characters: NonNegativeInt = 6000
-    hide_templates: bool | None = None
-
-    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
-        """Without what is unset, so that it has no part in the feature set's name."""
-        yield from (pair for pair in super().__iter__() if pair[1] is not None)
+    hide_templates: bool = False
 
 
 class LexicalInput(NamedTuple):
@@ -42,6 +38,7 @@ class Lexical(Extractor[LexicalSettings, LexicalInput]):
     costly = False
     settings_type = LexicalSettings
     fields = LexicalInput._fields
+    input_settings = frozenset({"hide_templates"})
 
     def read(self, article: Article, media: Media) -> LexicalInput:
         templates = [] if self.settings.hide_templates else article.templates

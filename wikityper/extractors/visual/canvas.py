@@ -2,7 +2,6 @@
 
 import io
 import math
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,9 +12,6 @@ MAX_PIXELS = 50_000_000
 BACKGROUND = "white"  # what a page shows behind a transparent picture
 # Pillow knows more formats, but wikis do not show them, and EPS would start Ghostscript.
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "TIFF")
-
-# Oversized pictures are skipped below, and flaws in their metadata are not the user's to mend.
-warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class Canvas(NamedTuple):

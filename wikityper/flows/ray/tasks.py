@@ -1,4 +1,4 @@
-"""The DAG's tasks on Ray: each asks for its resources, and an extraction is cut into lanes."""
+"""The DAG's tasks on Ray: each asks for its resources, and workers share an extraction."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -60,11 +60,11 @@ class RayTasks(Tasks):
         kind = extractor_type(aspect)
         share = self._share(kind.costly or kind.wants_gpu)
         planned = self.submit(f"{name}:plan", after, plan, aspect, scope)
-        lanes = [
-            self._remote(f"{name}:{lane + 1}", [planned], share, fill, aspect, lane, share.workers)
-            for lane in range(share.workers)
+        parts = [
+            self._remote(f"{name}:{n + 1}", [planned], share, fill, aspect, n, share.workers)
+            for n in range(share.workers)
         ]
-        return self.submit(name, lanes, commit, aspect)
+        return self.submit(name, parts, commit, aspect)
 
     def _share(self, gpu: bool) -> Share:
         config = self.job.config

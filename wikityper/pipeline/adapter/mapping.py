@@ -1,4 +1,4 @@
-"""How a workspace's types stand to the base model's, and what a run therefore needs."""
+"""Maps the base model's types to a workspace's, and tells which aspects a run then needs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class TypeMapping(msgspec.Struct, frozen=True):
         return msgspec.convert(saved_notes(job.workspace.labels).get("basis", {}), cls)
 
 
-def basis_of(job: Job, rules: Sequence[Rule]) -> TypeMapping:
+def type_mapping(job: Job, rules: Sequence[Rule]) -> TypeMapping:
     taxonomy, file = job.taxonomy(), Path(job.config.taxonomy)
     shares, stated = map_ene(taxonomy, file, lambda texts: _sentence_vectors(job, texts))
     taught = np.isin(np.arange(len(shares)), cast(Base, job.extractor(BASE)).description.types)
@@ -90,7 +90,7 @@ def described_types(job: Job) -> dict[int, str]:
     if not {BASE, TEXT} <= job.config.extractors.keys() or job.extractor(TEXT).supervised:
         return {}
     described, labels = dict(TypeMapping.saved(job).described), job.labels()
-    codes = labels.column("known")[labels.column("part") != Part.NONE]
+    codes = labels.known[labels.part != Part.NONE]
     if len(codes) > MAX_LABELS_FOR_DESCRIPTIONS:
         return {}
     counts = Counter(type_ for code in codes for type_ in labels.sets[code])
@@ -105,17 +105,17 @@ def aspects_in_use(job: Job) -> list[str]:
 
 
 def sampled_pages(job: Job) -> np.ndarray:
-    """The unlabelled pages that the adapter learns from, as many of each wiki as it has."""
+    """The unlabelled pages that the adapter learns from, drawn evenly from the wikis."""
     labels = job.labels()
-    rows = np.flatnonzero(labels.column("known") == UNLABELLED)
-    wikis = np.searchsorted(np.cumsum(list(labels.sizes.values())), rows, "right")
+    rows = np.flatnonzero(labels.known == UNLABELLED)
+    wikis = job.corpus().wiki_numbers(rows)
     # By hash, so that a new dump keeps its sample.
-    order = np.lexsort((mix(labels.column("entities")[rows], 2), wikis))
+    order = np.lexsort((mix(labels.entities[rows], 2), wikis))
     turns = np.argsort(rank_in_run(wikis[order]), kind="stable")
-    chosen = np.zeros(sum(labels.sizes.values()), bool)
+    chosen = np.zeros(len(labels.known), bool)
     chosen[rows[order[turns[: job.config.derive.sample]]]] = True
     return chosen
 
 
 def _labelled(job: Job) -> int:
-    return int((job.labels().column("part") != Part.NONE).sum())
+    return int((job.labels().part != Part.NONE).sum())

@@ -35,8 +35,8 @@ def adaptation_of(job: Job, branches: Sequence[Branch], labelled: Dataset) -> Ad
     labels, chosen, start = job.labels(), sampled_pages(job), _start(job)
     read = BASE, LEXICAL, *([TEXT] if start.descriptions else [])
     pages = pages_with_features(job, [b for b in branches if b.aspect.name in read], chosen)
-    stands_for = int((labels.column("known") == UNLABELLED).sum()) / max(1, len(pages))
-    sample = Sample(pages, labels.column("hints")[chosen], stands_for)
+    stands_for = int((labels.known == UNLABELLED).sum()) / max(1, len(pages))
+    sample = Sample(pages, labels.hints[chosen], stands_for)
     types = {type_ for each in labelled.labels() for type_ in each}
     adaptation = Adaptation(start, sample, types, bool(job.config.labels))
     if not adaptation.types:
@@ -49,11 +49,11 @@ def adaptation_of(job: Job, branches: Sequence[Branch], labelled: Dataset) -> Ad
 
 
 def _start(job: Job) -> Start:
-    basis, described = TypeMapping.saved(job), described_types(job)
+    mapping, described = TypeMapping.saved(job), described_types(job)
     shares = torch.zeros(len(load_ene(8)), len(job.taxonomy()))
-    for ene, type_, share in basis.shares:
+    for ene, type_, share in mapping.shares:
         shares[ene, type_] = share
-    stated = torch.isin(torch.arange(len(shares)), torch.tensor(basis.stated))
+    stated = torch.isin(torch.arange(len(shares)), torch.tensor(mapping.stated))
     descriptions = {}
     if described:
         text = cast(Text, job.extractor(TEXT))
@@ -79,4 +79,4 @@ def remember_sample(job: Job) -> None:
 def _sample(job: Job) -> np.ndarray:
     """A hash of each sampled page's excerpt and hint."""
     keys = Branch.load(job.workspace, BASE).all_keys(job.workspace)
-    return np.unique((keys ^ mix(job.labels().column("hints")))[sampled_pages(job)])
+    return np.unique((keys ^ mix(job.labels().hints))[sampled_pages(job)])

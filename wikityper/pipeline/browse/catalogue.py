@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wikityper.corpus.article import Article, from_batch, normalise_title
-from wikityper.corpus.corpus import open_corpus
+from wikityper.corpus.corpus import Corpus, open_corpus
 from wikityper.pipeline.browse.titles import Kind, Name, Titles
 from wikityper.pipeline.workspace import Workspace
 
@@ -52,7 +52,9 @@ class Catalogue:
 
     def __init__(self, workspace: Workspace):
         files = {file.stem: file for file in workspace.predictions.glob("*.parquet")}
-        self.corpus = {n: wiki for n, wiki in open_corpus(workspace.corpus).items() if n in files}
+        self.corpus = Corpus(
+            (n, wiki) for n, wiki in open_corpus(workspace.corpus).items() if n in files
+        )
         self._articles = {name: PageFile(wiki.path) for name, wiki in self.corpus.items()}
         self.predictions = {name: PageFile(files[name]) for name in self.corpus}
         self._titles = Titles(name for wiki in self.corpus for name in self._names(wiki))

@@ -77,10 +77,10 @@ class Neighbours:
         names = [name for step in steps_of([b.aspect for b in every])[:2] for name in step]
         branches = [branch for branch in every if branch.aspect.name in names]
         self.feature_sets = {branch.aspect.name: branch.feature_set for branch in branches}
-        rows = np.flatnonzero(labels.column("part") != Part.NONE)
-        order = np.argsort(mix(labels.column("entities")[rows], 2), kind="stable")
+        rows = np.flatnonzero(labels.part != Part.NONE)
+        order = np.argsort(mix(labels.entities[rows], 2), kind="stable")
         self.rows = np.sort(rows[order[:MAX_PAGES]])  # of the corpus
-        self._entities = labels.column("entities")[self.rows]
+        self._entities = labels.entities[self.rows]
         self._spaces: dict[str, _Dense | _Terms] = {}
         blocks = []
         for branch in branches:

@@ -11,7 +11,6 @@ import torch
 
 from wikityper.common.arrays import rank_in_run
 from wikityper.common.errors import InputError
-from wikityper.corpus.corpus import Rows
 from wikityper.corpus.labels import UNLABELLED
 from wikityper.extractors.tuning import multi_hot
 from wikityper.pipeline.browse.catalogue import PageFile, PageKey
@@ -38,11 +37,11 @@ class ReviewItem(NamedTuple):
 class Review:
     def __init__(self, job: Job):
         self.taxonomy, self._labels, corpus = job.taxonomy(), job.labels(), job.corpus()
-        if self._labels.sizes != {name: wiki.size for name, wiki in corpus.items()}:
+        if self._labels.sizes != corpus.sizes:
             raise InputError("the last run did not finish: `wikityper run` completes it")
-        self._rows = Rows(corpus)
-        self._entities, self._known = map(self._labels.column, ("entities", "known"))
-        tested = self._entities[self._labels.column("test") != UNLABELLED]
+        self._corpus = corpus
+        self._entities, self._known = self._labels.entities, self._labels.known
+        tested = self._entities[self._labels.test != UNLABELLED]
         self._tested = np.isin(self._entities, tested)
         self.neighbours = Neighbours(job, self._labels)
         self._queues = {"uncertain": self._uncertain(job), "doubted": self._doubted(job)}
@@ -63,7 +62,7 @@ class Review:
         return chosen
 
     def page(self, row: int) -> PageKey:
-        return PageKey(*self._rows.page(row))
+        return PageKey(*self._corpus.page(row))
 
     def entity(self, page: PageKey) -> int | None:
         return None if (row := self._row(page)) < 0 else int(self._entities[row])
@@ -73,7 +72,7 @@ class Review:
         return (row := self._row(page)) >= 0 and bool(self._tested[row])
 
     def _row(self, page: PageKey) -> int:
-        return int(self._rows.find(page.wiki, np.array([page.page_id]))[0])
+        return int(self._corpus.find(page.wiki, np.array([page.page_id]))[0])
 
     def _uncertain(self, job: Job) -> list[ReviewItem]:
         entries = np.concatenate([np.empty(0, _ENTRY), *self._predicted(job)])
@@ -91,7 +90,7 @@ class Review:
         for file in sorted(job.workspace.predictions.glob("*.parquet")):
             for table in PageFile(file).groups(["page_id", "types", "source"]):
                 table = table.filter(pc.equal(table["source"], "model"))
-                rows = self._rows.find(file.stem, table["page_id"].to_numpy())
+                rows = self._corpus.find(file.stem, table["page_id"].to_numpy())
                 lists = table["types"].combine_chunks()
                 types, owners = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
                 untyped = rows[lists.value_lengths().to_numpy() == 0]
@@ -108,14 +107,14 @@ class Review:
         """What the model said of a page before it learnt from it counts above the neighbours."""
         items: dict[int, ReviewItem | None] = {item.row: item for item in self._among_neighbours()}
         items |= self._held_out(job)
-        own = self._labels.column("own")
+        own = self._labels.own
         kept = [item for item in items.values() if item and own[item.row]]
         return sorted(kept, key=lambda item: -item.score)
 
     def _among_neighbours(self) -> Iterator[ReviewItem]:
         # An entity's other pages would vouch for its label, so one page stands for them all.
         rows = self.neighbours.rows
-        order = np.argsort(~self._labels.column("own")[rows], kind="stable")
+        order = np.argsort(~self._labels.own[rows], kind="stable")
         pairs = np.stack([self._entities[rows], self._known[rows].astype(np.uint64)], 1)
         firsts = order[np.unique(pairs[order], axis=0, return_index=True)[1]]
         labels = [self._labels.sets[code] for code in self._known[rows[firsts]]]

@@ -48,7 +48,8 @@ the training data and of the pretrained models apply.
 
 def model_card(job: Job, classifier: Classifier, manifest: dict[str, Any]) -> str:
     labels, validation = job.labels(), classifier.validation
-    counts = {name: np.count_nonzero(wiki.part != Part.NONE) for name, wiki in labels.wikis.items()}
+    used = job.corpus().by_wiki(labels.part != Part.NONE)
+    counts = {name: np.count_nonzero(rows) for name, rows in used.items()}
     wikis = ", ".join(f"{name} {count:,}" for name, count in counts.items() if count)
     training = [f"{sum(counts.values()):,} labelled pages: {wikis}." if wikis else "No labels."]
     if isinstance(classifier, AdaptedClassifier):

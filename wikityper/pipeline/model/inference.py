@@ -34,12 +34,12 @@ BATCHES_AHEAD = 3
 
 
 @dataclass
-class _Way:
-    """A batch on its way through the cascade."""
+class _Pending:
+    """A batch of articles, of which the cascade has decided some."""
 
     articles: Sequence[Article]
-    open: np.ndarray  # the rows still undecided
-    features: dict[str, Features]  # of those rows
+    undecided: np.ndarray  # places in the batch
+    features: dict[str, Features]  # of the undecided
     logits: torch.Tensor
 
 
@@ -54,7 +54,7 @@ class Model:
         config: Config | None = None,
     ):
         """With no folder it is the base model, which takes its settings from `config`."""
-        self.manifest: dict[str, Any] = {"extractors": {BASE: {}}}
+        self.manifest: dict[str, Any] = {"extractors": {BASE: {"feature_set": None}}}
         if folder is None:
             config = config or build_config({"aspects": [BASE]})
             base = Base(cast(BaseSettings, config.extractors[BASE]), runtime)
@@ -110,33 +110,33 @@ class Model:
         # The cheap aspects' operations are too small to share, and the encoder wants the cores.
         costly = any(self.encoders[name].extractor.costly for name in self.cascade.steps[0])
         first = ThreadPoolExecutor(1) if costly else torch_pool(1, 1)
-        ways = in_order(first, partial(self._begin, media=media), batches, BATCHES_AHEAD)
+        begun = in_order(first, partial(self._begin, media=media), batches, BATCHES_AHEAD)
         return in_order(
             ThreadPoolExecutor(1),
-            lambda way: (way.articles, self._finish(way, media)),
-            ways,
+            lambda pending: (pending.articles, self._finish(pending, media)),
+            begun,
             BATCHES_AHEAD,
         )
 
-    def _begin(self, articles: Sequence[Article], media: Media) -> _Way:
+    def _begin(self, articles: Sequence[Article], media: Media) -> _Pending:
         logits = torch.empty(len(articles), *self.classifier.shape)
-        way = _Way(articles, np.arange(len(articles)), {}, logits)
-        self._take(0, way, media)
-        return way
+        pending = _Pending(articles, np.arange(len(articles)), {}, logits)
+        self._run_step(0, pending, media)
+        return pending
 
-    def _finish(self, way: _Way, media: Media) -> list[Choice]:
+    def _finish(self, pending: _Pending, media: Media) -> list[Choice]:
         for step in range(1, len(self.cascade.steps)):
-            self._take(step, way, media)
-        return self.classifier.rule.choices(way.logits)
+            self._run_step(step, pending, media)
+        return self.classifier.rule.choices(pending.logits)
 
-    def _take(self, step: int, way: _Way, media: Media) -> None:
-        if articles := [way.articles[row] for row in way.open]:
-            batch = way.features | self.features(articles, media, self.cascade.steps[step])
-            way.logits[way.open] = logits = self.classifier.logits(batch)
+    def _run_step(self, step: int, pending: _Pending, media: Media) -> None:
+        if articles := [pending.articles[row] for row in pending.undecided]:
+            batch = pending.features | self.features(articles, media, self.cascade.steps[step])
+            pending.logits[pending.undecided] = logits = self.classifier.logits(batch)
             languages = np.array([article.language for article in articles])
             left = ~self.cascade.decides(step, self.classifier.rule.certainty(logits), languages)
-            way.open = way.open[left]
-            way.features = {name: values[left] for name, values in batch.items()}
+            pending.undecided = pending.undecided[left]
+            pending.features = {name: values[left] for name, values in batch.items()}
 
     def close(self) -> None:
         for encoder in self.encoders.values():

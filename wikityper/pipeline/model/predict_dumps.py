@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from wikityper.common.errors import InputError
 from wikityper.common.progress import progress
-from wikityper.corpus.corpus import Corpus, Wiki, articles_in, open_corpus
+from wikityper.corpus.corpus import Corpus, Wiki, open_corpus
 from wikityper.corpus.snapshots.linking import ID_TABLE
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.model.inference import ARTICLES_PER_BATCH, Model
@@ -41,8 +41,8 @@ def type_dumps(job: Job, model: Model, paths: Sequence[Path]) -> Iterator[bytes]
     ):
         corpus = _ingest(job, paths, Path(scratch))
         media, fields = job.media(corpus), sorted({*output.FIELDS, *model.fields})
-        with progress("predict", sum(wiki.size for wiki in corpus.values())) as bar:
-            batches = articles_in(corpus, fields, ARTICLES_PER_BATCH)
+        with progress("predict", corpus.size) as bar:
+            batches = corpus.articles(fields, ARTICLES_PER_BATCH)
             with closing(model.stream(batches, media)) as answers:
                 for articles, choices in answers:
                     pages = map(Typed, articles, choices)

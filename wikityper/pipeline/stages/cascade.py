@@ -1,7 +1,10 @@
-"""The cascade over a workspace: each step keeps the logits of the pages it decides, on disk."""
+"""The cascade stage: runs the classifier on the unlabelled pages, with cheap aspects first.
 
-from collections.abc import Iterator
-from functools import cached_property
+Each step adds an aspect and keeps, in the scratch folder, the logits of the pages that it is sure
+of. Between two steps, the extract stage computes the next aspect for the pages that are left.
+"""
+
+import math
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +12,14 @@ import torch
 from torch import Tensor
 
 from wikityper.classifier.adapter.classifier import load_classifier
+from wikityper.classifier.cascade import Cascade
+from wikityper.classifier.classifier import Classifier
 from wikityper.common.files import atomic
 from wikityper.common.hashing import mix
 from wikityper.common.progress import progress
-from wikityper.corpus.corpus import languages_in
 from wikityper.corpus.labels import UNLABELLED
 from wikityper.pipeline.branch import ROWS_PER_FETCH, Branch
-from wikityper.pipeline.job import Job
+from wikityper.pipeline.job import Job, Stage
 
 AUDITED_PAGES = 4000
 
@@ -26,86 +30,81 @@ def audited_pages(job: Job) -> np.ndarray:
     Unlike validation pages, they are of the languages and the difficulty that it will meet.
     """
     labels = job.labels()
-    open_ = (labels.column("known") == UNLABELLED) & (labels.column("test") == UNLABELLED)
+    open_ = (labels.known == UNLABELLED) & (labels.test == UNLABELLED)
     rows, chosen = np.flatnonzero(open_), np.zeros(len(open_), bool)
     if len(rows) >= 2 * AUDITED_PAGES:
-        order = np.argsort(mix(labels.column("entities")[rows], 2), kind="stable")
+        order = np.argsort(mix(labels.entities[rows], 2), kind="stable")
         chosen[rows[order[:AUDITED_PAGES]]] = True
     return chosen
 
 
-def uncertain_pages(job: Job, aspect: str) -> np.ndarray:
-    """The pages that the steps before this aspect's leave undecided."""
-    passage = Passage(job)
-    for step, names in enumerate(passage.cascade.steps):
-        if aspect in names:
-            return passage.reaching(step)
-    return np.zeros_like(passage.reaching(0))
+def cascade(job: Job, before: str | None = None) -> Stage:
+    """Take the steps before the one that needs this aspect, or all that are left."""
+    classifier, labels = load_classifier(job.workspace.model), job.labels()
+    route, undecided = classifier.route(job.config.cascade.enabled), labels.known == UNLABELLED
+    stage, total, shares = Stage("cascade"), max(1, int(undecided.sum())), []
+    unused = before not in (None, *classifier.names)  # no labelled page has that aspect
+    for step, names in enumerate(route.steps):
+        if unused or before in names:
+            break
+        if not _file(job, f"{step}.rows").exists():
+            stage.computed += _decide(job, classifier, route, step, np.flatnonzero(undecided))
+        rows = np.fromfile(_file(job, f"{step}.rows"), np.int64)
+        undecided[rows] = False
+        shares.append({"aspects": names, "articles": len(rows), "share": len(rows) / total})
+    stage.results["cascade"] = shares
+    with atomic(_file(job, "undecided")) as draft:
+        (undecided & (not unused)).tofile(draft)
+    return stage
 
 
-class Passage:
-    """The unlabelled pages' way through the steps. Each step is taken once in a run."""
+def undecided_pages(job: Job) -> np.ndarray:
+    """Those that the steps taken so far have left."""
+    return np.fromfile(_file(job, "undecided"), bool)
 
-    def __init__(self, job: Job):
-        self._job = job
-        self.classifier = load_classifier(job.workspace.model)
-        self.cascade = self.classifier.route(job.config.cascade.enabled)
-        labels = job.labels()
-        self._unlabelled, self._hints = labels.column("known") == UNLABELLED, labels.column("hints")
 
-    def reaching(self, step: int) -> np.ndarray:
-        return self.reaching(step - 1) & ~self.decided(step - 1) if step else self._unlabelled
+class FinalLogits:
+    """Each unlabelled page's logits from the step that decided it, once all steps are taken."""
 
-    def decided(self, step: int) -> np.ndarray:
-        if not self._file(step, "pages").exists():
-            self._take(step)
-        return np.fromfile(self._file(step, "pages"), bool)
+    def __init__(self, job: Job, shape: tuple[int, int]):
+        self._shape = shape
+        files = _file(job, "").glob("[0-9]*.rows")
+        self._steps = {file.with_suffix(".logits"): np.fromfile(file, np.int64) for file in files}
 
-    def logits(self, start: int, end: int) -> Tensor:
-        """The final logits of the unlabelled pages in a range."""
-        shape = self.classifier.shape
-        logits, row_size = torch.empty(end - start, *shape), shape[0] * shape[1]
-        for step, rows in enumerate(self._rows):
-            first, last = np.searchsorted(rows, [start, end]).tolist()
-            count, offset = (last - first) * row_size, first * row_size * logits.element_size()
-            values = np.fromfile(self._file(step, "logits"), np.float32, count, offset=offset)
-            logits[rows[first:last] - start] = torch.from_numpy(values).view(-1, *shape)
-        return logits[self._unlabelled[start:end]]
+    def of(self, rows: np.ndarray) -> Tensor:
+        """`rows` are all the unlabelled ones in some range, in order."""
+        logits, size = torch.empty(len(rows), *self._shape), math.prod(self._shape)
+        for file, decided in self._steps.items() if len(rows) else ():
+            first, last = np.searchsorted(decided, [rows[0], rows[-1] + 1]).tolist()
+            offset = first * size * logits.element_size()
+            values = np.fromfile(file, np.float32, (last - first) * size, offset=offset)
+            places = np.searchsorted(rows, decided[first:last])
+            logits[places] = torch.from_numpy(values).view(-1, *self._shape)
+        return logits
 
-    def shares(self) -> list[dict[str, object]]:
-        """How many pages each step decided."""
-        total = max(1, int(self._unlabelled.sum()))
-        return [
-            {"aspects": names, "articles": len(rows), "share": len(rows) / total}
-            for names, rows in zip(self.cascade.steps, self._rows, strict=True)
-        ]
 
-    @cached_property
-    def _rows(self) -> list[np.ndarray]:
-        return [np.flatnonzero(self.decided(step)) for step in range(len(self.cascade.steps))]
+def _decide(job: Job, classifier: Classifier, route: Cascade, step: int, rows: np.ndarray) -> int:
+    """Save the rows and logits of the pages that this step is sure of, and return their number."""
+    workspace, store, hints = job.workspace, job.store(), job.labels().hints
+    branches = [Branch.load(workspace, name) for name in route.aspects(step)]
+    sources = {b.aspect.name: (b.stored(store), b.all_keys(workspace)) for b in branches}
+    languages, decided = job.corpus().languages(), np.zeros(len(hints), bool)
+    with (
+        atomic(_file(job, f"{step}.logits")) as draft,
+        draft.open("wb") as file,
+        progress(f"decide:{route.steps[step][-1]}", len(rows)) as bar,
+    ):
+        for start in range(0, len(rows), ROWS_PER_FETCH):
+            part = rows[start : start + ROWS_PER_FETCH]
+            batch = {name: each.features(keys[part]) for name, (each, keys) in sources.items()}
+            logits = classifier.logits(batch, hints[part])
+            decided[part] = route.decides(step, classifier.rule.certainty(logits), languages[part])
+            file.write(logits[decided[part]].numpy().tobytes())
+            bar.update(len(part))
+    with atomic(_file(job, f"{step}.rows")) as draft:
+        np.flatnonzero(decided).astype(np.int64).tofile(draft)
+    return int(decided.sum())
 
-    def _take(self, step: int) -> None:
-        rows = np.flatnonzero(self.reaching(step))
-        languages = languages_in(self._job.corpus())
-        decided = np.zeros(len(self._unlabelled), bool)
-        with atomic(self._file(step, "logits")) as draft, draft.open("wb") as file:
-            for part, logits in self._judge(step, rows):
-                certainty = self.classifier.rule.certainty(logits)
-                decided[part] = self.cascade.decides(step, certainty, languages[part])
-                file.write(logits[decided[part]].numpy().tobytes())
-        with atomic(self._file(step, "pages")) as draft:
-            draft.write_bytes(decided.tobytes())
 
-    def _judge(self, step: int, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
-        workspace, store = self._job.workspace, self._job.store()
-        branches = [Branch.load(workspace, name) for name in self.cascade.aspects(step)]
-        sources = {b.aspect.name: (b.stored(store), b.all_keys(workspace)) for b in branches}
-        with progress(f"decide:{self.cascade.steps[step][-1]}", len(rows)) as bar:
-            for start in range(0, len(rows), ROWS_PER_FETCH):
-                part = rows[start : start + ROWS_PER_FETCH]
-                batch = {name: s.features(keys[part]) for name, (s, keys) in sources.items()}
-                yield part, self.classifier.logits(batch, self._hints[part])
-                bar.update(len(part))
-
-    def _file(self, step: int, kind: str) -> Path:
-        return self._job.workspace.scratch / "cascade" / f"{step}.{kind}"
+def _file(job: Job, name: str) -> Path:
+    return job.workspace.scratch / "cascade" / name

@@ -23,22 +23,24 @@ from wikityper.common.files import atomic, read_json, write_json
 from wikityper.common.hashing import digest, hashes_of
 from wikityper.common.progress import progress
 from wikityper.common.threads import in_order
-from wikityper.corpus.corpus import Wiki, articles_in
+from wikityper.corpus.corpus import Wiki
 from wikityper.corpus.labels.splits import Part
 from wikityper.extractors.base import Extractor
 from wikityper.pipeline.adapter.mapping import described_types, sampled_pages
 from wikityper.pipeline.branch import Branch, describe
 from wikityper.pipeline.encoding import LazyEncoder
 from wikityper.pipeline.job import Job, Stage, combined
-from wikityper.pipeline.stages.cascade import audited_pages, uncertain_pages
+from wikityper.pipeline.stages.cascade import audited_pages, undecided_pages
 from wikityper.pipeline.stages.fit import current_fit
 from wikityper.pipeline.stages.thumbnails import fetch_thumbnails
 from wikityper.store.feature_set import ShardWriter
 from wikityper.store.features import Features
 
-Scope = Literal["all", "training", "uncertain"]
+# Every page; those that training reads; or those that the cascade has not decided yet.
+Scope = Literal["all", "training", "undecided"]
 ARTICLES_PER_READ = 256
-# Lanes take turns, so that each reads only part of the corpus. Every machine must count alike.
+# Workers take runs of rows in turn, so that each reads only part of the corpus. The length must
+# not depend on the machine, or they would disagree on who has which rows.
 ROWS_PER_TURN = 8192
 
 
@@ -52,7 +54,7 @@ def plan(job: Job, name: str, scope: Scope) -> Stage:
     fit = current_fit(job, extractor)
     description = describe(extractor) | {"weights": fit.digest if fit else None}
     fetched = fetch_thumbnails(job, extractor, wanted)
-    if scope == "uncertain" and not fetched:
+    if scope == "undecided" and not fetched:
         keys = load_file(_plan_file(job, name))["keys"]
     else:
         keys = _keys(job, extractor, len(wanted))
@@ -65,13 +67,13 @@ def plan(job: Job, name: str, scope: Scope) -> Stage:
     return Stage(f"extract:{name}", computed=len(missing), reused=int(wanted.sum()) - len(missing))
 
 
-def fill(job: Job, name: str, lane: int = 0, lanes: int = 1) -> Stage:
-    """Compute one lane's share of the planned rows. Run again, it carries on."""
+def fill(job: Job, name: str, worker: int = 0, workers: int = 1) -> Stage:
+    """Compute one worker's share of the planned rows. Run again, it carries on."""
     extractor, store = job.extractor(name), job.store()
     feature_set, description, keys, rows = _load_plan(job, name)
     stored, size = store.feature_set(name, feature_set), extractor.chunk_size
-    turn = np.clip(math.ceil(len(rows) / lanes), 1, ROWS_PER_TURN)
-    rows = rows[np.arange(len(rows)) // turn % lanes == lane]
+    turn = np.clip(math.ceil(len(rows) / workers), 1, ROWS_PER_TURN)
+    rows = rows[np.arange(len(rows)) // turn % workers == worker]
     rows = rows[~stored.holds(keys[rows])]
     chosen = np.zeros(len(keys), bool)
     chosen[rows] = True
@@ -120,19 +122,18 @@ def commit(job: Job, name: str) -> Stage:
         extractor.copies,
         extractor.costly,
     )
-    ends = np.cumsum([wiki.size for wiki in corpus.values()])
-    for (wiki_name, wiki), part in zip(corpus.items(), np.split(keys, ends[:-1]), strict=True):
-        _write_keys(workspace.keys / name / f"{wiki_name}.parquet", wiki, feature_set, part)
-    sources = {wiki_name: wiki.snapshot.version for wiki_name, wiki in corpus.items()}
+    for wiki, part in corpus.by_wiki(keys).items():
+        _write_keys(workspace.keys / name / f"{wiki}.parquet", corpus[wiki], feature_set, part)
     coverage, fit = float(stored.present(held).mean()), current_fit(job, extractor)
-    Branch(aspect, feature_set, fit, sources, coverage, len(held) / len(keys)).save(workspace)
+    computed = len(held) / len(keys)
+    Branch(aspect, feature_set, fit, corpus.versions, coverage, computed).save(workspace)
     return Stage(f"extract:{name}", coverage=coverage)
 
 
 def _pages_in(job: Job, name: str, scope: Scope) -> np.ndarray:
-    if scope == "uncertain":
-        return uncertain_pages(job, name)
-    wanted = (job.labels().column("part") != Part.NONE) | audited_pages(job) | (scope == "all")
+    if scope == "undecided":
+        return undecided_pages(job)
+    wanted = (job.labels().part != Part.NONE) | audited_pages(job) | (scope == "all")
     return wanted | sampled_pages(job) if name == TEXT and described_types(job) else wanted
 
 
@@ -141,7 +142,7 @@ def _inputs(
 ) -> Iterator[list[Any]]:
     corpus = job.corpus()
     media = job.media(corpus)
-    for articles in articles_in(corpus, extractor.fields, ARTICLES_PER_READ, chosen):
+    for articles in corpus.articles(extractor.fields, ARTICLES_PER_READ, chosen):
         yield [extractor.read(article, media) for article in articles]
 
 
@@ -172,7 +173,7 @@ def _write_keys(path: Path, wiki: Wiki, feature_set: str, keys: np.ndarray) -> N
     table = pa.table(
         {
             "wiki": repeated(wiki.snapshot.wiki),
-            "page_id": wiki.column("page_id"),
+            "page_id": wiki.page_ids,
             "feature_set": repeated(feature_set),
             "key": keys,
         }

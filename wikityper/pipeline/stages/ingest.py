@@ -38,7 +38,7 @@ def ingest(job: Job, needs_labels: bool = False) -> Stage:
     dumps = dumps_by_wiki(dump_paths(job), config.wiki)
     if not dumps and not stored:
         raise InputError("there are no articles to work on: give --dump FILE, or --wiki NAME")
-    if config.wiki in stored and dumps:
+    if config.wiki and config.wiki in stored and dumps:
         _check_same_language(dumps[config.wiki][0], stored[config.wiki].snapshot)
     # A dump can take hours, so the faults of the smaller files come first.
     labeller.check_files()
@@ -63,7 +63,7 @@ def ingest(job: Job, needs_labels: bool = False) -> Stage:
     if not config.triples:
         workspace.triples.unlink(missing_ok=True)
     computed = sum(wiki.size for wiki in built if wiki)
-    total = sum(wiki.size for wiki in corpus.values())
+    total = corpus.size
     return Stage("ingest", computed=computed, reused=total - computed)
 
 

@@ -23,7 +23,7 @@ from wikityper.corpus.labels import UNLABELLED, TypeSets, match_corrections, mat
 from wikityper.corpus.labels.files import read_labels, read_written
 from wikityper.corpus.labels.splits import NO_HINT, Labels, saved_notes, split
 from wikityper.corpus.taxonomy.files import load_ene
-from wikityper.pipeline.adapter.mapping import TypeMapping, basis_of, sentence_model
+from wikityper.pipeline.adapter.mapping import TypeMapping, sentence_model, type_mapping
 from wikityper.pipeline.job import Job
 
 VERSION = 3  # raise it when the same inputs give other labels
@@ -75,15 +75,15 @@ class Labeller:
             notes["adapting"] = digest([*sources, self._job.extractor(BASE).identity()])
         saved = notes.items() <= self._saved.items()
         labels = self._job.labels() if saved else self._given(corpus, TypeSets())
-        if self._trains and config.labels and (labels.column("known") == UNLABELLED).all():
+        if self._trains and config.labels and (labels.known == UNLABELLED).all():
             cause = "the test labels cover every labelled entity, so none is left to train on"
             raise InputError(cause)
         if saved:
             return None
         if adapts:
-            basis = basis_of(self._job, self._own_rules())
-            notes["basis"] = msgspec.to_builtins(basis)
-            labels = self._hinted(labels, corpus, triples, basis) if self._derives else labels
+            mapping = type_mapping(self._job, self._own_rules())
+            notes["basis"] = msgspec.to_builtins(mapping)
+            labels = self._hinted(labels, corpus, triples, mapping) if self._derives else labels
         return replace(labels, notes=notes)
 
     def _given(self, corpus: Corpus, sets: TypeSets) -> Labels:
@@ -97,35 +97,37 @@ class Labeller:
             note(f"{corrected:,} pages take their labels from {self._job.workspace.corrections}.")
         labels = split(corpus, train, test, sets, *self._split)
         given = sum(int((codes != UNLABELLED).sum()) for codes in train.values())
-        if dropped := given - int(labels.column("own").sum()):
+        if dropped := given - int(labels.own.sum()):
             note(
                 f"{dropped:,} training labels are left out, since their entities have test labels."
             )
         return labels
 
-    def _hinted(self, labels: Labels, corpus: Corpus, triples: Path, basis: TypeMapping) -> Labels:
+    def _hinted(
+        self, labels: Labels, corpus: Corpus, triples: Path, mapping: TypeMapping
+    ) -> Labels:
         """The rules of all an entity's pages compete, and the winner is the hint of each."""
         config = self._job.config
-        rules = self._own_rules() or _shipped_rules(basis)
+        rules = self._own_rules() or _shipped_rules(mapping)
         tables = row_groups(triples) if config.triples else ()
         stated = (batch for table in tables for batch in table.to_batches())
         found = [*class_evidence(corpus, stated, rules), *template_evidence(corpus, rules)]
         pages = Evidence.joined(found)
-        distinct, entity = np.unique(labels.column("entities"), return_inverse=True)
+        distinct, entity = np.unique(labels.entities, return_inverse=True)
         settled = pages._replace(subjects=entity[pages.subjects]).settled()
         types = np.full(len(distinct), NO_HINT, np.int32)
         types[settled.subjects] = np.where(settled.types == CONFLICT, NO_HINT, settled.types)
         if count := int((types[entity] != NO_HINT).sum()):
             note(f"Rules suggest a type for {count:,} pages.")
-        return labels.with_hints(types[entity])
+        return replace(labels, hints=types[entity])
 
     def _own_rules(self) -> list[Rule]:
         return read_rules(self._rules, self._taxonomy) if self._rules else []
 
 
-def _shipped_rules(basis: TypeMapping) -> list[Rule]:
+def _shipped_rules(mapping: TypeMapping) -> list[Rule]:
     """In the workspace's types. The base model itself weighs the rules about templates."""
-    types = {ene: type_ for ene, type_, share in basis.shares if share > 0.5}
+    types = {ene: type_ for ene, type_, share in mapping.shares if share > 0.5}
     return [
         rule._replace(type=types[rule.type])
         for rule in read_rules(ENE_V8_RULES, load_ene(8))

@@ -1,4 +1,4 @@
-"""The predict stage: writes every article's types, and scores the test pages."""
+"""The predict stage: writes the types that the cascade's logits give, and scores them."""
 
 from collections.abc import Iterator
 from itertools import takewhile
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from wikityper.classifier.classifier import Answers, report
+from wikityper.classifier.adapter.classifier import load_classifier
+from wikityper.classifier.classifier import Answers, Classifier, report
 from wikityper.classifier.decisions import Choice
 from wikityper.classifier.decisions.pooling import EntityPool
 from wikityper.common.files import atomic
 from wikityper.common.progress import progress
-from wikityper.corpus.corpus import Wiki
 from wikityper.corpus.labels import UNLABELLED
 from wikityper.corpus.taxonomy import Taxonomy
 from wikityper.pipeline.branch import ROWS_PER_FETCH
@@ -21,16 +21,16 @@ from wikityper.pipeline.predictions import output
 from wikityper.pipeline.predictions.changes import count_changes, record_changes
 from wikityper.pipeline.predictions.estimate import Estimate
 from wikityper.pipeline.predictions.output import Typed
-from wikityper.pipeline.stages.cascade import Passage
+from wikityper.pipeline.stages.cascade import FinalLogits
 
 
 def predict(job: Job) -> Stage:
-    predictor = _Predictor(job)
-    taxonomy, folder = predictor.taxonomy, job.workspace.predictions
-    estimate = Estimate(job, predictor.passage.classifier)
+    classifier = load_classifier(job.workspace.model)
+    predictor, estimate = _Predictor(job, classifier), Estimate(job, classifier)
+    taxonomy, folder = classifier.taxonomy, job.workspace.predictions
     total = len(predictor.unlabelled)
     with progress("predict", total) as bar:
-        for name, wiki in job.corpus().items():
+        for name in job.corpus():
             with (
                 atomic(folder / f"{name}.parquet") as table_draft,
                 atomic(folder / f"{name}.jsonl") as lines_draft,
@@ -39,7 +39,7 @@ def predict(job: Job) -> Stage:
                     lines_draft.open("wb") as lines,
                     pq.ParquetWriter(table_draft, output.SCHEMA, compression="zstd") as writer,
                 ):
-                    for pages in predictor.typed(name, wiki):
+                    for pages in predictor.typed(name):
                         lines.write(output.json_lines(pages, taxonomy))
                         writer.write_table(output.table(pages, taxonomy))
                         estimate.add(name, pages)
@@ -49,53 +49,49 @@ def predict(job: Job) -> Stage:
     results = {
         "test": _scores(predictor.answers, taxonomy),
         "estimate": estimate.record(),
-        "cascade": predictor.passage.shares(),
         "changes": count_changes(job),
     }
     return Stage("predict", computed=typed, reused=total - typed, results=results)
 
 
 class _Predictor:
-    def __init__(self, job: Job):
-        self._labels, self.passage = job.labels(), Passage(job)
-        classifier = self.passage.classifier
-        self.taxonomy, self._rule = classifier.taxonomy, classifier.rule
-        self.answers: dict[str, Answers] = {}
-        self.unlabelled = self._labels.column("known") == UNLABELLED
-        self._entities = self._labels.column("entities")
-        self._end = 0
+    def __init__(self, job: Job, classifier: Classifier):
+        self._labels, self._corpus, self._rule = job.labels(), job.corpus(), classifier.rule
+        self._logits = FinalLogits(job, classifier.shape)
+        self._kept = [_kept(types, classifier.taxonomy) for types in self._labels.sets]
+        self.answers: dict[str, Answers] = {name: [] for name in self._corpus}
+        self.unlabelled = self._labels.known == UNLABELLED
 
-        pooled = self.unlabelled & self._rule.settings.pool_entities
-        self._pool = EntityPool(self._entities[pooled], classifier.shape, job.workspace.scratch)
+        entities, pooled = (
+            self._labels.entities,
+            self.unlabelled & self._rule.settings.pool_entities,
+        )
+        self._pool = EntityPool(entities[pooled], classifier.shape, job.workspace.scratch)
         for start in range(0, len(pooled), ROWS_PER_FETCH):
-            end = min(start + ROWS_PER_FETCH, len(pooled))
-            if self._pool.shares(entities := self._entities_in(start, end)).any():
-                self._pool.add(entities, self.passage.logits(start, end))
+            rows = self._unlabelled_in(start, ROWS_PER_FETCH)
+            if self._pool.shares(entities[rows]).any():
+                self._pool.add(entities[rows], self._logits.of(rows))
 
-    def typed(self, name: str, wiki: Wiki) -> Iterator[list[Typed]]:
-        """Wikis must be asked for in the corpus's order."""
-        labels, sets = self._labels.wikis[name], self._labels.sets
-        kept = [_kept(types, self.taxonomy) for types in sets]
-        answers = self.answers[name] = []
-        first = self._end
-        for articles in wiki.articles(output.FIELDS, ROWS_PER_FETCH):
-            start, self._end = self._end, self._end + len(articles)
-            choices = iter(self._choices(start, self._end))
+    def typed(self, wiki: str) -> Iterator[list[Typed]]:
+        labels, start = self._labels, self._corpus.starts[wiki]
+        for articles in self._corpus[wiki].articles(output.FIELDS, ROWS_PER_FETCH):
+            choices = iter(self._choices(self._unlabelled_in(start, len(articles))))
             pages = []
-            for row, article in enumerate(articles, start - first):
+            for row, article in enumerate(articles, start):
                 if (code := labels.known[row]) != UNLABELLED:
-                    pages.append(Typed(article, kept[code], labels.source(row)))
+                    pages.append(Typed(article, self._kept[code], labels.source(row)))
                     continue
-                pages.append(Typed(article, next(choices)))
+                pages.append(Typed(article, choice := next(choices)))
                 if labels.test[row] != UNLABELLED:
-                    answers.append((sets[labels.test[row]], pages[-1].choice.types))
+                    self.answers[wiki].append((labels.sets[labels.test[row]], choice.types))
+            start += len(articles)
             yield pages
 
-    def _entities_in(self, start: int, end: int) -> np.ndarray:
-        return self._entities[start:end][self.unlabelled[start:end]]
+    def _unlabelled_in(self, start: int, count: int) -> np.ndarray:
+        return start + np.flatnonzero(self.unlabelled[start : start + count])
 
-    def _choices(self, start: int, end: int) -> list[Choice]:
-        logits, entities = self.passage.logits(start, end), self._entities_in(start, end)
+    def _choices(self, rows: np.ndarray) -> list[Choice]:
+        logits, entities = self._logits.of(rows), self._labels.entities[rows]
         shared = self._pool.shares(entities)
         logits[shared] = self._pool.means(entities[shared])
         return self._rule.choices(logits)

@@ -32,7 +32,7 @@ def fall_in_score(old: Scores | None, new: Scores | None) -> str | None:
 def check_usable(job: Job, saved: dict[str, Any], branches: Sequence[Branch], fall: str) -> None:
     """Refuse to go on with the current model where its answers would be wrong."""
     current = {(branch.aspect.name, branch.feature_set) for branch in branches}
-    used = {(name, each.get("feature_set")) for name, each in saved["extractors"].items()}
+    used = {(name, each["feature_set"]) for name, each in saved["extractors"].items()}
     if not used <= current:
         cause = "cannot read the new features"
     elif load_classifier(job.workspace.model).taxonomy.nodes != job.taxonomy().nodes:

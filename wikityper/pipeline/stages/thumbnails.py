@@ -8,7 +8,6 @@ from filelock import FileLock
 
 from wikityper.common.progress import progress
 from wikityper.corpus.article import distinct
-from wikityper.corpus.corpus import articles_in
 from wikityper.corpus.download.server import Server
 from wikityper.corpus.download.thumbnails import Thumbnails
 from wikityper.extractors.base import Extractor
@@ -37,7 +36,7 @@ def fetch_thumbnails(job: Job, extractor: Extractor[Any, Any], chosen: np.ndarra
         media = job.media(corpus)
         thumbnails = Thumbnails(server, workspace.thumbnails, settings.thumbnails_per_second)
         archived = {name for name, wiki in corpus.items() if wiki.snapshot.archive}
-        for articles in articles_in(corpus, ("wiki", "pictures"), ARTICLES_PER_READ, chosen):
+        for articles in corpus.articles(("wiki", "pictures"), ARTICLES_PER_READ, chosen):
             for article in articles:
                 wiki, wanted = article.wiki, visual.max_pictures
                 for name in () if wiki in archived else distinct(article.pictures):

@@ -77,19 +77,19 @@ def _trained(job: Job, branches: Sequence[Branch], max_loss: float) -> Classifie
 def _inputs(job: Job, branches: Sequence[Branch], audits: bool) -> tuple[str, int]:
     """A digest of all that training reads, and the number of pages: the labelled ones, if any."""
     config, labels, taxonomy = job.config, job.labels(), job.taxonomy()
-    used = labels.column("part") != Part.NONE
+    used = labels.part != Part.NONE
     parts: list[object] = [
         VERSION,
         [config.train.model_dump(), config.decide.model_dump(), config.seed],
         # A few other pages in the audited sample are no reason to train again, but a new wiki is.
-        [config.cascade.max_loss, audits and list(labels.wikis)],
+        [config.cascade.max_loss, audits and list(labels.sizes)],
         [taxonomy.name, taxonomy.nodes],
-        digest([labels.sets[code] for code in labels.column("known")[used]]),
-        *(digest(labels.column(field)[used].tobytes()) for field in ("entities", "part")),
+        digest([labels.sets[code] for code in labels.known[used]]),
+        *(digest(column[used].tobytes()) for column in (labels.entities, labels.part)),
         *((b.feature_set, digest(b.all_keys(job.workspace)[used].tobytes())) for b in branches),
     ]
     if BASE in config.extractors:
-        parts += [labels.notes["basis"], list(labels.wikis), bool(config.labels)]
+        parts += [labels.notes["basis"], list(labels.sizes), bool(config.labels)]
         parts += [config.derive.sample, config.derive.when, bool(config.derive.rules)]
     return digest(parts), int(used.sum()) or int(sampled_pages(job).sum())
 
@@ -97,14 +97,13 @@ def _inputs(job: Job, branches: Sequence[Branch], audits: bool) -> tuple[str, in
 def _save_held_out(job: Job, classifier: Classifier) -> None:
     """What the model said of the validation pages before it was trained on them."""
     labels, corpus, taxonomy = job.labels(), job.corpus(), classifier.taxonomy
-    rows = np.flatnonzero(labels.column("part") != Part.NONE)[list(classifier.held_out)]
-    ends = np.cumsum([wiki.size for wiki in corpus.values()])
-    page_ids = np.concatenate([wiki.column("page_id").to_numpy() for wiki in corpus.values()])
-    gold = [[taxonomy.nodes[n].id for n in labels.sets[c]] for c in labels.column("known")[rows]]
+    rows = np.flatnonzero(labels.part != Part.NONE)[list(classifier.held_out)]
+    page_ids = np.concatenate([wiki.page_ids for wiki in corpus.values()])
+    gold = [[taxonomy.nodes[n].id for n in labels.sets[c]] for c in labels.known[rows]]
     types = [result_of(choice, taxonomy).types for choice in classifier.held_out.values()]
     table = pa.table(
         {
-            "wiki": pa.array(list(corpus)).take(np.searchsorted(ends, rows, "right")),
+            "wiki": pa.array(list(corpus)).take(corpus.wiki_numbers(rows)),
             "page_id": page_ids[rows],
             "gold": pa.array(gold, pa.list_(pa.string())),
             "types": pa.array(types, output.SCHEMA.field("types").type),

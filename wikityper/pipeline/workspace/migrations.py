@@ -20,7 +20,10 @@ def migrate_options(options: MutableMapping[str, Any], saved_format: int) -> Non
 
 
 def migrated_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Agreement with derived labels is no score, and must not be shown or compared as one."""
+    lexical = manifest["extractors"].get("lexical", {}).get("settings", {})
+    if "hide_templates" in lexical:  # format 1 wrote null for false
+        lexical["hide_templates"] = bool(lexical["hide_templates"])
+    # Agreement with derived labels is no score, and must not be shown or compared as one.
     if (manifest["validation"] or {}).get("derived"):
         return manifest | {"validation": None, "gains": {}}
     return manifest
@@ -30,7 +33,7 @@ def migrated_labels(table: pa.Table) -> pa.Table:
     if "hints" in table.column_names:
         return table
     columns = {name: table[name].to_numpy().copy() for name in table.column_names}
-    derived = columns.pop("derived", np.zeros(len(table), bool))
+    derived = columns.pop("derived")
     columns["known"][derived], columns["part"][derived] = UNLABELLED, Part.NONE
     columns["hints"] = np.full(len(table), NO_HINT, np.int32)
     return pa.table(columns, metadata=table.schema.metadata)

@@ -12,14 +12,14 @@ from wikityper.pipeline.workspace import Workspace, read_manifest
 
 def status(workspace: Workspace) -> dict[str, Any]:
     corpus = open_corpus(workspace.require().corpus)
-    sources = {name: wiki.snapshot.version for name, wiki in corpus.items()}
+    sources = corpus.versions
     features = {}
     for file in sorted(workspace.keys.glob("*.json")):
         branch = read_json(file)
         features[file.stem] = {
             "set": branch["feature_set"],
             "coverage": branch["coverage"],
-            "computed": branch.get("computed", 1.0),
+            "computed": branch["computed"],
             "up_to_date": branch["sources"] == sources,
             "drift": branch["fit"] and branch["fit"]["drift"],
         }
@@ -27,7 +27,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
     folders = workspace.corpus, workspace.features, workspace.model, workspace.predictions
     counted: set[int] = set()
     return {
-        "articles": {name: wiki.size for name, wiki in corpus.items()},
+        "articles": corpus.sizes,
         "snapshots": {
             name: {
                 "date": wiki.snapshot.date or None,
