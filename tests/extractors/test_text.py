@@ -80,6 +80,29 @@ def test_a_killed_fit_resumes_to_the_same_weights(tiny_encoder, tmp_path, monkey
     assert encode(resumed, ARTICLES[:9]).values.tolist() == expected.tolist()
 
 
+def test_tuning_that_runs_out_of_memory_takes_smaller_parts(tmp_path):
+    def weights(memory):
+        network = torch.nn.Linear(2, 1, bias=False)
+        torch.nn.init.zeros_(network.weight)
+        inputs, sizes = torch.tensor([[1.0, 0]] * 20 + [[0, 1.0]] * 12), []
+
+        def loss_of(batch):
+            sizes.append(len(batch))
+            # The first part fits, so its gradients must not be counted twice.
+            if memory == "short" and len(sizes) > 1 and len(batch) > 5:
+                raise torch.OutOfMemoryError
+            return (network(inputs[batch]) - 0.001).square().mean()
+
+        settings = tuning.TuningSettings(epochs=4, micro_batch=16)
+        where = {"name": "line", "runtime": CPU, "seed": 0, "scratch": tmp_path}
+        tuning.tune(network, loss_of, len(inputs), settings, **where)
+        return network.weight[0].tolist(), sizes
+
+    (short, sizes), (ample, _) = weights("short"), weights("ample")
+    assert sizes == [16, 16, 8, *[4] * 32]
+    assert short == pytest.approx(ample, rel=1e-4)
+
+
 def test_batches_keep_to_the_budget_and_shrink_when_memory_runs_out():
     lengths = np.random.default_rng(0).integers(1, 50, 200).tolist()
     batches = list(batches_by_length(lengths, 120))

@@ -49,8 +49,9 @@ from wikityper.store.features import Features
 SOUND_IN_INT8 = {DEFAULT_MODEL, "FacebookAI/xlm-roberta-base"}
 BATCHES_PER_PART = 4
 # For each worker. A killed run loses its chunk, and a CPU may take ten seconds over a part.
-PARTS_PER_CHUNK = {"cpu": 1, "mps": 4, "cuda": 8}
+PARTS_PER_CHUNK = {"cpu": 1, "mps": 4, "cuda": 16}
 MAX_CPU_WORKERS = 8  # more would wait for the GIL
+WORKERS_PER_GPU = 2  # one keeps it busy while the other builds a batch or copies vectors back
 MIN_PART_TOKENS = 512
 DROPOUT = 0.1
 
@@ -123,7 +124,7 @@ class Text(Extractor[TextSettings, Opening]):
         """Cores that each take their own batches do a fifth more than those that share one."""
         if self.runtime.device.type == "cpu":
             return min(self.runtime.cores, MAX_CPU_WORKERS)
-        return len(self.runtime.each_device())
+        return WORKERS_PER_GPU * len(self.runtime.each_device())
 
     @property
     def chunk_size(self) -> int:

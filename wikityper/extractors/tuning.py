@@ -90,7 +90,7 @@ def tune(
     steps = min(steps, settings.max_steps or steps)
     warm_up = min(settings.warmup_steps, math.ceil(steps * WARM_UP_SHARE))
     checkpoint = _Checkpoint(scratch / f"{name}.safetensors", network, optimiser)
-    first = checkpoint.restore()
+    first, micro_batch = checkpoint.restore(), settings.micro_batch
     with progress(f"fit:{name}", steps - first, "steps") as bar:
         for step in range(first, steps):
             epoch, place = divmod(step, steps_per_epoch)
@@ -100,17 +100,37 @@ def tune(
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * scale
             batch = order[place * settings.batch_size :][: settings.batch_size]
-            with seeded(seed << 32 | step, runtime.device):  # the same dropout after a restart
-                for part in np.array_split(batch, math.ceil(len(batch) / settings.micro_batch)):
-                    with runtime.autocast():
-                        loss = loss_of(part) * len(part) / len(batch)
-                    loss.backward()
+            # Seeded at each step, so that dropout is the same after a restart.
+            with seeded(seed << 32 | step, runtime.device):
+                micro_batch = _backward(loss_of, batch, micro_batch, optimiser, runtime)
             nn.utils.clip_grad_norm_(trained.values(), MAX_GRADIENT_NORM)
             optimiser.step()
             optimiser.zero_grad()
             checkpoint.save_if_due(step + 1)
             bar.update()
     network.eval()
+
+
+def _backward(
+    loss_of: Callable[[np.ndarray], Tensor],
+    batch: np.ndarray,
+    size: int,
+    optimiser: torch.optim.Optimizer,
+    runtime: Runtime,
+) -> int:
+    """Sum a batch's gradients in parts of this size, halved until they fit. Returns that size."""
+    while True:
+        try:
+            for part in np.array_split(batch, math.ceil(len(batch) / size)):
+                with runtime.autocast():
+                    loss = loss_of(part) * len(part) / len(batch)
+                loss.backward()
+            return size
+        except torch.OutOfMemoryError:
+            if len(part) == 1:
+                raise
+            size = math.ceil(len(part) / 2)
+            optimiser.zero_grad()
 
 
 class _Checkpoint:

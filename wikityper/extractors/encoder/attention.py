@@ -93,6 +93,7 @@ class FlashAttention:
         return (
             runtime.device.type == "cuda"
             and runtime.dtype == torch.bfloat16
+            and torch.cuda.get_device_capability(runtime.device)[0] >= 8
             and head_width in (32, 64, 128)
             and torch.backends.cuda.is_flash_attention_available()
         )

@@ -15,12 +15,16 @@ Tokenise = Callable[[Sequence[str]], list[list[int]]]
 def tokeniser(model: str | Path, max_tokens: int) -> Tokenise:
     # `transformers` rebuilds most models' tokenizers, in ways that can change the ids. The
     # default's it takes as it is, so its seconds of start-up can be spared.
-    if model != DEFAULT_MODEL or not (file := file_of(model, "tokenizer.json")):
-        return partial(token_ids, from_pretrained("AutoTokenizer", model), max_tokens)
-    with loading(model):
-        tokenizer = Tokenizer.from_buffer(file.read_bytes())
+    if model == DEFAULT_MODEL and (file := file_of(model, "tokenizer.json")):
+        with loading(model):
+            tokenizer, side = Tokenizer.from_buffer(file.read_bytes()), "right"
+    elif (wrapper := from_pretrained("AutoTokenizer", model)).is_fast:
+        # The wrapper would also work out offsets and build lists in Python, too slowly for a GPU.
+        tokenizer, side = wrapper.backend_tokenizer, wrapper.truncation_side
+    else:
+        return partial(token_ids, wrapper, max_tokens)
     tokenizer.no_padding()
-    tokenizer.enable_truncation(max_tokens)
+    tokenizer.enable_truncation(max_tokens, direction=side)
     return lambda texts: [encoding.ids for encoding in tokenizer.encode_batch_fast(texts)]
 
 
