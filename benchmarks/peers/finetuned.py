@@ -15,16 +15,28 @@ from wikityper.extractors.runtime import Runtime
 
 MIN_STEPS = 800
 BATCH_SIZE = 32
-LEARNING_RATE, HEAD_LEARNING_RATE = 1e-4, 1e-3
+HEAD_LEARNING_RATE = 1e-3
 
 
-def finetuned(pages: Pages, layers: int = 12, max_tokens: int = 64, epochs: int = 3) -> np.ndarray:
-    """Nothing is selected, so it trains on the validation pages too."""
+def finetuned(
+    pages: Pages,
+    layers: int = 12,
+    max_tokens: int = 64,
+    epochs: int = 3,
+    learning_rate: float = 1e-4,
+    dropout: float = 0.1,
+    mean_pooling: bool = False,
+) -> np.ndarray:
+    """A model cut to its lower layers needs `mean_pooling`: their first token knows little."""
     torch.manual_seed(0)
     runtime = Runtime.choose()
     tokenizer = AutoTokenizer.from_pretrained(DEFAULT_MODEL)
     model = AutoModelForSequenceClassification.from_pretrained(
-        DEFAULT_MODEL, num_labels=len(pages.taxonomy), num_hidden_layers=layers
+        DEFAULT_MODEL,
+        num_labels=len(pages.taxonomy),
+        num_hidden_layers=layers,
+        hidden_dropout_prob=dropout,
+        attention_probs_dropout_prob=dropout,
     ).to(runtime.device)
     # A fixed vocabulary keeps the languages without labels in line with the others.
     model.get_input_embeddings().requires_grad_(False)
@@ -35,14 +47,18 @@ def finetuned(pages: Pages, layers: int = 12, max_tokens: int = 64, epochs: int 
             texts, truncation=True, max_length=max_tokens, padding=True, return_tensors="pt"
         )
         with runtime.autocast():
-            return model(**batch.to(runtime.device)).logits.float()
+            if not mean_pooling:
+                return model(**batch.to(runtime.device)).logits.float()
+            states = model.base_model(**batch.to(runtime.device)).last_hidden_state
+            mask = batch["attention_mask"][..., None]
+            return model.classifier((states * mask).sum(1) / mask.sum(1)).float()
 
     known, random = pages.known, np.random.default_rng(0)
     count = max(epochs * len(known), MIN_STEPS * BATCH_SIZE)
     order = np.concatenate([random.permutation(known) for _ in range(count // len(known) + 1)])
     batches = np.array_split(order[:count], count // BATCH_SIZE)
     groups = [
-        {"params": model.base_model.parameters(), "lr": LEARNING_RATE},
+        {"params": model.base_model.parameters(), "lr": learning_rate},
         {"params": model.classifier.parameters(), "lr": HEAD_LEARNING_RATE},
     ]
     optimiser = torch.optim.AdamW(groups, fused=True)
