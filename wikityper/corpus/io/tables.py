@@ -174,3 +174,25 @@ def normalise_wiki(cell: str) -> str | None:
         rf"(?:https?://)?({LANGUAGE})(?:wiki|\.wikipedia(?:\.org/?)?)?", cell.lower()
     )
     return wikipedia[1].replace("-", "_") + "wiki" if wikipedia else cell
+
+
+def wiki_named_by(path: Path, wikis: Collection[str]) -> str | None:
+    """The one wiki that a file's name points to, which need not be among `wikis`."""
+    name = path.name.lower()
+    known = {wiki.lower(): wiki for wiki in wikis}
+    code = f"({LANGUAGE})"
+    if shinra := re.search(rf"(?<![a-z0-9]){code}_enew_list|^minimum_{code}\.zip", name):
+        return normalise_wiki(shinra[1] or shinra[2])
+    if name.startswith("enew_enetag"):  # the Japanese labels, from which SHINRA made the others
+        return "jawiki"
+    spellings = [*map(re.escape, sorted(known, key=len, reverse=True))]
+    spellings.append(rf"(?:{LANGUAGE})wik(?:i|tionary|i(?:books|news|quote|source|voyage))")
+    named = set(re.findall(rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])", name))
+    if len(named) == 1:
+        wiki = named.pop()
+        return known.get(wiki, wiki.replace("-", "_"))
+    # Short words are language codes too (my, to, id), so a code must be the whole name.
+    stem = name.partition(".")[0]
+    wiki = f"{stem}wiki" if f"{stem}wiki" in known else normalise_wiki(stem) or ""
+    # dev, val and all are no wikis, but fr.tsv must never pass for the only wiki's labels.
+    return known.get(wiki, wiki if re.fullmatch("[a-z]{2}|simple", stem) else None)

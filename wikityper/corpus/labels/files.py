@@ -11,7 +11,7 @@ import msgspec
 from wikityper.common.errors import InputError
 from wikityper.corpus.io import tables
 from wikityper.corpus.io.archives import members
-from wikityper.corpus.io.tables import Table, normalise_wiki, parse_page_id, wiki_among
+from wikityper.corpus.io.tables import Table, parse_page_id, wiki_among, wiki_named_by
 from wikityper.corpus.io.text_files import fault, first_line, is_json, read_json_records
 from wikityper.corpus.labels.columns import LabelColumns, names_labels
 from wikityper.corpus.labels.ene_versions import version_of
@@ -106,28 +106,6 @@ def _written(path: Path, wikis: Collection[str]) -> Iterator[tuple[Path, Written
                 yield file, record._replace(wiki=record.wiki or named) if named else record
             elif record.labels:
                 raise fault("the label has neither a page id nor a title", file, record.line)
-
-
-def wiki_named_by(path: Path, wikis: Collection[str]) -> str | None:
-    """The one wiki that a file's name points to, which need not be among `wikis`."""
-    name = path.name.lower()
-    known = {wiki.lower(): wiki for wiki in wikis}
-    code = f"({tables.LANGUAGE})"
-    if shinra := re.search(rf"(?<![a-z0-9]){code}_enew_list|^minimum_{code}\.zip", name):
-        return normalise_wiki(shinra[1] or shinra[2])
-    if name.startswith("enew_enetag"):  # the Japanese labels, from which SHINRA made the others
-        return "jawiki"
-    spellings = [*map(re.escape, sorted(known, key=len, reverse=True))]
-    spellings.append(rf"(?:{tables.LANGUAGE})wik(?:i|tionary|i(?:books|news|quote|source|voyage))")
-    named = set(re.findall(rf"(?<![^\W_])(?:{'|'.join(spellings)})(?![^\W_])", name))
-    if len(named) == 1:
-        wiki = named.pop()
-        return known.get(wiki, wiki.replace("-", "_"))
-    # Short words are language codes too (my, to, id), so a code must be the whole name.
-    stem = name.partition(".")[0]
-    wiki = f"{stem}wiki" if f"{stem}wiki" in known else normalise_wiki(stem) or ""
-    # dev, val and all are no wikis, but fr.tsv must never pass for the only wiki's labels.
-    return known.get(wiki, wiki if re.fullmatch("[a-z]{2}|simple", stem) else None)
 
 
 def _position(id_: str, name: str, form: int | None, taxonomy: Taxonomy, own_names: bool) -> int:

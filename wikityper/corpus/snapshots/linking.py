@@ -12,7 +12,7 @@ from wikityper.common.arrays import repeated, spans
 from wikityper.common.errors import InputError
 from wikityper.common.hashing import KeyIndex, hashes_of
 from wikityper.corpus.article import normalise_title
-from wikityper.corpus.labels.files import wiki_named_by
+from wikityper.corpus.io.tables import wiki_named_by
 from wikityper.corpus.wikidata.id_files import read_id_rows
 
 MAX_REDIRECT_HOPS = 4
