@@ -1,6 +1,6 @@
-"""Reading users' files, and writing ours so that a crash leaves the old or the new."""
+"""Finding users' files, and writing ours atomically, so that a crash leaves none half-written."""
 
-import bz2
+import io
 import json
 import os
 import shutil
@@ -9,22 +9,17 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
-from isal import igzip
-
+from wikityper.common.compression import BlockReader, decompressed
 from wikityper.common.errors import InputError
 
 UNFINISHED = ".unfinished-"
 
 
 def decompress(raw: IO[bytes]) -> IO[bytes]:
-    """The content of an open gzip, bzip2 or plain file. `raw.tell()` then measures progress."""
-    magic = raw.read(3)
-    raw.seek(0)
-    if magic.startswith(b"\x1f\x8b"):
-        return cast(IO[bytes], igzip.open(raw))
-    return bz2.open(raw) if magic == b"BZh" else raw
+    """The content of an open gzip, bzip2 or plain file, as a file."""
+    return io.BufferedReader(BlockReader(decompressed(raw)))
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:

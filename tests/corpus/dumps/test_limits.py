@@ -21,6 +21,7 @@ from tests.corpus.dump_files import (
 from wikityper.common.errors import InputError
 from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES
 from wikityper.corpus.io import archives
+from wikityper.corpus.io.stream import members
 from wikityper.corpus.io.text_files import read_lines
 
 FORMATS = {
@@ -115,7 +116,7 @@ def test_a_file_that_expands_too_far_is_refused(tmp_path, monkeypatch, pack):
     with pytest.raises(InputError, match="expands over the limit of 300 times"):
         read(path)
     with pytest.raises(InputError, match="expands over the limit"):
-        list(read_lines(*archives.members(path)))
+        list(read_lines(*members(path)))
 
 
 @pytest.mark.parametrize("kind", ["xml", "cirrus"])

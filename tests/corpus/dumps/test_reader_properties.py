@@ -2,10 +2,7 @@
 
 import bz2
 import gzip
-import io
-import random
 from contextlib import suppress
-from itertools import pairwise
 from xml.sax.saxutils import escape
 
 import pytest
@@ -26,7 +23,7 @@ from tests.corpus.dump_files import (
 from tests.corpus.dumps.test_documents import WRITERS
 from wikityper.common.errors import InputError
 from wikityper.corpus.dumps import html_page
-from wikityper.corpus.io import bzip2, stream
+from wikityper.corpus.io import stream
 from wikityper.corpus.labels.files import read_labels
 from wikityper.corpus.taxonomy.files import load_taxonomy
 
@@ -140,36 +137,3 @@ HTML = [
 @given(st.lists(st.sampled_from(HTML) | st.text(max_size=3), max_size=20).map("".join))
 def test_any_html_keeps_the_paragraph_before_it(html):
     assert html_page.parse(f"<p><b>A</b> river.</p>{html}".encode()).text.startswith("A river.")
-
-
-CONTENT = random.Random(0).randbytes(60_000).hex().encode() * 2
-STREAM = bz2.compress(CONTENT, 1)  # three blocks
-
-
-@given(st.lists(st.integers(0, 2000), max_size=4), st.integers(7, 500))
-def test_bzip2_streams_of_any_size_are_read_in_any_steps(cuts, step):
-    parts = (CONTENT[start:end] for start, end in pairwise([0, *sorted(cuts), 2000]))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bzip2, "_READ_BYTES", step)
-        packed = io.BytesIO(b"".join(map(bz2.compress, parts)))
-        assert b"".join(bzip2.decompress(packed)) == CONTENT[:2000]
-
-
-@pytest.mark.parametrize("length", [3, 20, len(STREAM) // 2, -11, -5, -1])
-def test_a_cut_bzip2_file_gives_what_the_standard_library_does(length):
-    blocks, expected, data = [], b"", STREAM[:length]
-    with pytest.raises(EOFError):
-        blocks.extend(bzip2.decompress(io.BytesIO(data)))
-    standard = bz2.BZ2Decompressor()
-    while part := standard.decompress(b"" if expected else data):
-        expected += part
-    assert b"".join(blocks) == expected
-
-
-def test_a_false_block_mark_does_no_harm_and_a_missing_block_is_told(monkeypatch):
-    first, second, third = bzip2._sections(io.BytesIO(STREAM))
-    halves = first._replace(end=8003), bzip2._Section(first.data[1000:], 3, first.end - 8000)
-    monkeypatch.setattr(bzip2, "_sections", iter)
-    assert b"".join(bzip2.decompress([*halves, second, third])) == CONTENT
-    with pytest.raises(OSError, match="invalid"):
-        list(bzip2.decompress([first, third]))

@@ -63,6 +63,14 @@ def test_the_japanese_labels_in_their_archive(tmp_path):
     assert (names(path, V8), next(read_written(path)).wiki) == (["Railroad"], "jawiki")
 
 
+@pytest.mark.parametrize("pack", [lambda files: gzip.compress(tarred(files)), zipped])
+def test_the_members_of_an_archive_may_be_compressed_themselves(tmp_path, pack):
+    files = {"a.json.bz2": bz2.compress(LABELS), "b.json.gz": gzip.compress(LABELS), "README": b"!"}
+    assert names(saved(tmp_path / "labels.tgz", pack(files)), V8) == ["City", "City"]
+    with pytest.raises(InputError, match="the archive is cut off"):
+        names(saved(tmp_path / "labels.tgz", pack(files)[:-30]), V8)
+
+
 @pytest.mark.parametrize(
     ("content", "own", "other", "name"),
     [

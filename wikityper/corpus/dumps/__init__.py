@@ -11,9 +11,9 @@ from wikityper.common.errors import InputError
 from wikityper.corpus.dumps import cirrus, documents, enterprise, mediawiki, zim
 from wikityper.corpus.dumps.document_files import TEXT_FIELDS
 from wikityper.corpus.dumps.documents import DocumentIds
-from wikityper.corpus.dumps.dump import Chunk, Dump, IncompleteDump
-from wikityper.corpus.io.archives import is_zip, members, on_disk
-from wikityper.corpus.io.stream import head_of
+from wikityper.corpus.dumps.dump import Chunk, Dump
+from wikityper.corpus.io.archives import is_zip, on_disk
+from wikityper.corpus.io.stream import IncompleteDump, head_of, members
 
 __all__ = [
     "Chunk",

@@ -79,18 +79,6 @@ def chunks_of(records: Iterable[tuple[Record, int]]) -> Iterator[Chunk]:
     yield chunk_of(held, position)
 
 
-class IncompleteDump(InputError):  # noqa: N818
-    """The file is cut off. Every whole page before the cut has been read."""
-
-    def __init__(
-        self,
-        cause: str = "the dump is incomplete: the file is cut off",
-        file: Path | str | None = None,
-        place: str | None = None,
-    ):
-        super().__init__(cause, file, place)
-
-
 _PROJECTS = "wiki(?:books|news|quote|source|versity|voyage)?|wiktionary"
 _WIKI_NAME = re.compile(rf"([a-z]{{2,3}}(?:_[a-z]+)*|simple)(?:{_PROJECTS})")
 _DATE = re.compile(r"(?<![0-9p])20\d\d(?:0[1-9]|1[0-2])[0-3]\d(?!\d)")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lxml import etree
 
+from wikityper.common.compression import Blocks
 from wikityper.common.errors import InputError
 from wikityper.corpus import wikitext
 from wikityper.corpus.article import normalise_title
@@ -24,7 +25,7 @@ from wikityper.corpus.dumps.dump import (
 )
 from wikityper.corpus.dumps.pieces import Piece, split
 from wikityper.corpus.dumps.workers import parse_all
-from wikityper.corpus.io.stream import Blocks, blocks
+from wikityper.corpus.io.stream import blocks
 from wikityper.corpus.wikitext.names import MAIN, Site
 
 _REDIRECT_WORDS = (

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, IncompleteDump, Skipped
-from wikityper.corpus.io.stream import files
+from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, Skipped
+from wikityper.corpus.io.stream import IncompleteDump, files
 
 _HEAD_BYTES = 2**16
 

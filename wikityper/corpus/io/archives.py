@@ -5,7 +5,6 @@ A member has a path as if its archive were a folder: `minimum_de.zip/de_ENEW_LIS
 
 import lzma
 import re
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,20 +16,12 @@ from isal.igzip_lib import IsalError
 
 from wikityper.common.errors import InputError
 
-MAX_EXPANSION = 300  # text packs to about a fifth
-FREE_BYTES = 64 * 2**20  # so little is harmless, whatever it came from
+MAX_EXPANSION = 300  # text compresses to about a fifth
+FREE_BYTES = 64 * 2**20  # any file may expand this far, however small it is
 MAX_MEMBERS = 10_000
 READ_ERRORS = cast(  # isal's stubs mistype its error
     tuple[type[Exception], ...],
-    (
-        OSError,
-        IsalError,
-        zlib.error,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-        tarfile.TarError,
-        EOFError,
-    ),
+    (OSError, IsalError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, EOFError),
 )
 # zipfile raises these for passwords, unknown methods and bad names.
 _OPEN_ERRORS: tuple[type[Exception], ...] = (*READ_ERRORS, RuntimeError, ValueError)
@@ -46,22 +37,20 @@ def is_zip(path: Path) -> bool:
         return file.read(4) in _ZIP_MAGIC
 
 
-def members(path: Path) -> list[Path]:
-    """The data files of a zip or tar archive, by name. Any other file is its own only member."""
-    if is_zip(path):
-        with _refusing(path), zipfile.ZipFile(path) as zipped:
-            names = zipped.namelist()
-    elif _TAR.search(path.name):
-        with _refusing(path), tarfile.open(path) as tar:
-            names = []
-            for entry in tar:
-                check_expansion(entry.offset_data + entry.size, path.stat().st_size, path)
-                names += [entry.name] if entry.isfile() else []
-    else:
-        return [path]
+def is_tar(path: Path) -> bool:
+    return bool(_TAR.search(path.name))
+
+
+def names_in_zip(path: Path) -> list[str]:
+    with _as_input_error(path), zipfile.ZipFile(path) as zipped:
+        return zipped.namelist()
+
+
+def member_paths(path: Path, names: list[str]) -> list[Path]:
+    """The paths of the data files among an archive's `names`, sorted."""
     if len(names) > MAX_MEMBERS:
         raise InputError(f"the archive holds over {MAX_MEMBERS:,} files", path)
-    found = [_inside(path, name) for name in sorted(filter(is_data, names))]
+    found = [member_path(path, name) for name in sorted(filter(is_data, names))]
     if len(set(found)) < len(found):
         raise InputError("the archive holds two files of one name", path)
     if not found:
@@ -70,12 +59,12 @@ def members(path: Path) -> list[Path]:
 
 
 def is_data(name: str) -> bool:
-    """Archives also hold notes, licences and what macOS adds."""
+    """False for the notes, licences and macOS metadata that archives also hold."""
     return bool(_DATA.search(name)) and not re.search(r"(^|/)(\.[^./]|__MACOSX/)", name)
 
 
-def _inside(archive: Path, name: str) -> Path:
-    """Members are never written out, but `on_disk` must still find the archive above them."""
+def member_path(archive: Path, name: str) -> Path:
+    """Without "..", so that `on_disk` finds the archive among the path's parents."""
     return archive.joinpath(*(part for part in re.split(r"[/\\:]", name) if part != ".."))
 
 
@@ -86,24 +75,18 @@ def on_disk(path: Path) -> Path:
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
-    """The bytes of a file or a member."""
+    """The stored bytes of a file, or of a member of a zip."""
     archive = on_disk(path)
     if archive == path:
-        with _refusing(path):
+        with _as_input_error(path):
             file: IO[bytes] = path.open("rb")
-        with file:
-            yield file
-    elif is_zip(archive):
-        with _refusing(path), zipfile.ZipFile(archive) as zipped:
-            info = next(i for i in zipped.infolist() if _inside(archive, i.filename) == path)
+    else:
+        with _as_input_error(path), zipfile.ZipFile(archive) as zipped:
+            info = next(i for i in zipped.infolist() if member_path(archive, i.filename) == path)
             check_expansion(info.file_size, info.compress_size, path)
             file = zipped.open(info.filename)  # keeps the archive open by itself
-        with file:
-            yield file
-    else:
-        with tarfile.open(archive) as tar:
-            entry = next(e for e in tar if e.isfile() and _inside(archive, e.name) == path)
-            yield cast(IO[bytes], tar.extractfile(entry))
+    with file:
+        yield file
 
 
 def check_expansion(expanded: int, stored: int, path: Path) -> None:
@@ -112,7 +95,7 @@ def check_expansion(expanded: int, stored: int, path: Path) -> None:
 
 
 @contextmanager
-def _refusing(path: Path) -> Iterator[None]:
+def _as_input_error(path: Path) -> Iterator[None]:
     try:
         yield
     except _OPEN_ERRORS as error:

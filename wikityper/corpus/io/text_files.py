@@ -3,33 +3,29 @@
 import io
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar, cast
 
 import msgspec
 
+from wikityper.common.compression import BlockReader
 from wikityper.common.errors import InputError
-from wikityper.common.files import decompress
-from wikityper.corpus.io.archives import READ_ERRORS, check_expansion, on_disk, opened
+from wikityper.corpus.io.archives import READ_ERRORS
+from wikityper.corpus.io.stream import content_of
 
 MAX_LINE = 1_000_000
 NOT_AN_ARRAY = "expected one JSON record a line, not an array; convert it with jq -c '.[]'"
-_CHECK_EVERY = 2**22
 
 T = TypeVar("T")
 
 
 def read_lines(path: Path, max_line: int = MAX_LINE) -> Iterator[str]:
     """The lines of a UTF-8 file, compressed or not."""
-    number, size, checked = 1, 0, 0
+    number = 1
     try:
-        with opened(path) as raw, io.TextIOWrapper(decompress(raw), "utf-8-sig") as text:
+        with io.TextIOWrapper(cast(IO[bytes], BlockReader(content_of(path))), "utf-8") as text:
             while line := text.readline(max_line):
                 if len(line) == max_line:
                     raise fault(f"the line has over {max_line:,} characters", path, number)
-                size += len(line)
-                if size > checked + _CHECK_EVERY:
-                    check_expansion(size, min(raw.tell(), on_disk(path).stat().st_size), path)
-                    checked = size
                 yield line
                 number += 1
     except UnicodeDecodeError as error:
@@ -46,7 +42,7 @@ def fault(cause: str, path: Path, line: int) -> InputError:
 
 
 def first_line(path: Path) -> str:
-    """The first that is not blank."""
+    """The first line that is not blank."""
     return next(filter(None, map(str.strip, read_lines(path))), "")
 
 
@@ -56,7 +52,7 @@ def is_json(path: Path) -> bool:
 
 
 def read_json_records(
-    path: Path, kind: type[T], mend: Callable[[str], str] = str
+    path: Path, kind: type[T], repair: Callable[[str], str] = str
 ) -> Iterator[tuple[int, T]]:
     """Records and their line numbers: one a line, or pretty-printed one after the other."""
     decode = msgspec.json.Decoder(kind).decode
@@ -74,7 +70,7 @@ def read_json_records(
         elif not text:
             continue
         try:
-            record = decode(mend(text))
+            record = decode(repair(text))
         except (msgspec.DecodeError, RecursionError) as error:
             raise fault(f"the record cannot be read: {error}", path, number) from error
         yield number, record

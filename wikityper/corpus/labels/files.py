@@ -10,7 +10,7 @@ import msgspec
 
 from wikityper.common.errors import InputError
 from wikityper.corpus.io import tables
-from wikityper.corpus.io.archives import members
+from wikityper.corpus.io.stream import members
 from wikityper.corpus.io.tables import Table, parse_page_id, wiki_among, wiki_named_by
 from wikityper.corpus.io.text_files import fault, first_line, is_json, read_json_records
 from wikityper.corpus.labels.columns import LabelColumns, names_labels

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from wikityper.common.errors import InputError
 from wikityper.common.progress import progress
-from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, IncompleteDump, Skipped
+from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, Skipped
 from wikityper.corpus.dumps.pieces import Piece, split
 from wikityper.corpus.dumps.skipped import SkippedRecords
-from wikityper.corpus.io.stream import blocks
+from wikityper.corpus.io.stream import IncompleteDump, blocks
 
 _CUT_OFF = "the file is cut off; download it again, or take an excerpt of whole lines"
 
