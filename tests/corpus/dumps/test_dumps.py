@@ -115,7 +115,7 @@ def test_several_streams_are_read_and_a_cut_or_damaged_one_is_told(tmp_path, com
         (xml(page(1, "A", "a"), head="<siteinfo></b>"), "line 2: the XML is damaged"),
         (b'<!DOCTYPE m [<!ENTITY e "x">]>' + xml(page(1, "A", "&e;")), "DOCTYPE"),
         (xml(page(1, "A", "a")) * 2, "line 3: pages follow the end"),
-        (b'<?xml version="1.0" encoding="zlib"?>' + xml(), "cannot be read as zlib"),
+        (b'<?xml version="1.0" encoding="zlib"?>' + xml(), "Unsupported encoding"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_place(tmp_path, content, message):

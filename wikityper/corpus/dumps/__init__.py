@@ -147,6 +147,6 @@ def _format(head: bytes, path: Path) -> str:
             return "enterprise"
         if _is_cirrus(head):
             return "cirrus"
-    elif re.match(rb"(?s)[\s\xfe\xff]*(<.*)?<mediawiki", head[:4096].replace(b"\0", b"")):
-        return "mediawiki"  # UTF-16 pads the letters with zeros
+    elif mediawiki.is_dump(head):
+        return "mediawiki"
     return "documents"

@@ -1,9 +1,9 @@
 """MediaWiki XML dumps, schema 0.3 to 0.11. Each page is parsed alone, so damage stays within it."""
 
-import codecs
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, getincrementaldecoder
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from wikityper.corpus.dumps.dump import (
 )
 from wikityper.corpus.dumps.pieces import Piece, split
 from wikityper.corpus.dumps.workers import parse_all
-from wikityper.corpus.io.stream import blocks
+from wikityper.corpus.io.stream import blocks, head_of
 from wikityper.corpus.wikitext.names import MAIN, Site
 
 _REDIRECT_WORDS = (
@@ -38,8 +38,20 @@ _NUMBER = re.compile(r"\s*-?[0-9]{1,18}\s*")
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _PAGE, _PAGE_END, _DUMP_END = re.compile(rb"<page[\s>]"), b"</page>", b"</mediawiki>"
 _PAGE_ID = re.compile(rb"<id>([0-9]{1,18})</id>")
-_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""")
+_DECLARATION = re.compile(r"\A<\?xml[^>]*>")
 _OPTIONS = {"huge_tree": True, "remove_comments": True, "remove_pis": True}
+
+
+def is_dump(head: bytes) -> bool:
+    root = _root_of(head)
+    return root is not None and root.tag.rpartition("}")[2] == "mediawiki"
+
+
+def _root_of(head: bytes) -> etree._Element | None:
+    """As much of the root element as the start of a file gives; None if that is not XML."""
+    with suppress(etree.XMLSyntaxError):
+        return etree.fromstring(head, etree.XMLParser(recover=True, resolve_entities=False))
+    return None
 
 
 def identify(path: Path) -> list[Dump]:
@@ -68,7 +80,7 @@ def _head(path: Path) -> etree._Element:
         raise InputError("a MediaWiki dump has no DOCTYPE", path)
     try:
         whole = head.partition(_DUMP_END)[0] + _DUMP_END
-        return etree.fromstring(whole, etree.XMLParser(encoding="utf-8", **_OPTIONS))
+        return etree.fromstring(whole, etree.XMLParser(**_OPTIONS))
     except etree.XMLSyntaxError as error:
         if first.last and _DUMP_END not in first.data:
             raise first.cut_off(error.lineno - 1) from error
@@ -101,18 +113,20 @@ def _pieces(path: Path) -> Generator[Piece, None, None]:
 
 
 def _in_utf8(path: Path) -> Blocks:
+    """Pages are cut apart as UTF-8 bytes, so a dump in another encoding is converted first."""
+    head = head_of(path)
+    root = _root_of(head)
+    declared = "utf-8" if root is None else root.getroottree().docinfo.encoding.lower()
+    # lxml reads UTF-16 by its byte-order mark, but reports only what the declaration says.
+    encoding = "utf-16" if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else declared
     with closing(blocks(path)) as content:
-        first, position = next(content)
-        declared = _ENCODING.match(first)
-        encoding = "utf-16" if b"\0" in first[:4] else declared[1].decode() if declared else "utf-8"
+        if encoding == "utf-8":
+            yield from content
+            return
         try:
-            if b"<".decode(encoding, "ignore") and codecs.lookup(encoding).name == "utf-8":
-                yield first, position
-                yield from content
-                return
-            decode = codecs.getincrementaldecoder(encoding)().decode
-            yield decode(first).encode(), position
-            yield from ((decode(block).encode(), position) for block, position in content)
+            decode = getincrementaldecoder(encoding)().decode
+            for block, position in content:
+                yield _DECLARATION.sub("", decode(block)).encode(), position
         except (LookupError, UnicodeError) as error:
             raise InputError(f"the XML cannot be read as {encoding} ({error})", path) from error
 
