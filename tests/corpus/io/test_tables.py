@@ -2,6 +2,8 @@ import bz2
 import csv
 import gzip
 import io
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -28,6 +30,7 @@ def read(folder, content):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        f"```tsv\n{CLEAN}```\n",
         gzip.compress(CLEAN.encode()),
         bz2.compress(CLEAN.encode()),
         'title,label\n"Paris, Texas",City\nZoë,Person',
@@ -82,13 +85,39 @@ def test_what_a_csv_writer_writes_comes_back(tmp_path_factory, rows, delimiter, 
     assert read(tmp_path_factory.getbasetemp(), text.getvalue()) == rows
 
 
+def test_rows_after_a_quote_that_never_closes_are_still_read(tmp_path):
+    (tmp_path / "t").write_text('title\tlabel\nA\t"open\nB\tb\nC\t"two\nlines"\nD\td\n')
+    (_, fault), *rows = Table(tmp_path / "t", lambda cells: "title" in cells, "a title").rows()
+    assert "never closes" in fault
+    assert rows == [(3, ["B", "b", ""]), (4, ["C", "two\nlines", ""]), (6, ["D", "d", ""])]
+
+
 def test_a_quoted_cell_may_hold_a_tab(tmp_path):
     assert read(tmp_path, 'title\tlabel\n"a\tb"\tCity\n') == [("a\tb", "City")]
+    assert read(tmp_path, 'title\tlabel\n"a\tb\nc\nd"\tCity\n') == [("a\tb\nc\nd", "City")]
 
 
 def test_a_quoted_cell_may_hold_tabs_and_many_lines(tmp_path):
     cell = "a\tb\n" * 1000 + "c"
     assert read(tmp_path, f'title\tlabel\nA\t"{cell}"\nB\tb\n') == [("A", cell), ("B", "b")]
+
+
+def test_long_cells_are_read_on_threads_and_the_host_keeps_its_csv_limit(tmp_path):
+    (tmp_path / "long.csv").write_text("title,text\n" + f'A,"{"a" * 500_000}"\n' * 20)
+    script = """if True:
+        import csv, pathlib, sys
+        from concurrent.futures import ThreadPoolExecutor
+        csv.field_size_limit(1000)
+        from wikityper.corpus.io.tables import Table
+
+        def lengths(path):
+            table = Table(path, lambda cells: "text" in cells, "a text")
+            return {(len(row[1]), csv.field_size_limit()) for _, row in table}
+
+        print(*set().union(*ThreadPoolExecutor(4).map(lengths, [pathlib.Path(sys.argv[1])] * 4)))
+    """
+    output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "long.csv"])
+    assert output.strip() == b"(500000, 1000)"
 
 
 def test_page_ids_are_never_guessed(tmp_path):

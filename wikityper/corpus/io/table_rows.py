@@ -1,10 +1,11 @@
 """From the lines of a table to its cells."""
 
-import csv
+import importlib.util
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain, tee
 from pathlib import Path
+from typing import Any
 
 from wikityper.corpus.io.text_files import fault
 
@@ -15,25 +16,32 @@ _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
 _LEFT_OPEN = re.compile(r'"(?:[^"]++|"")*+')
 _QUOTING = 'quote the whole cell and write a quote inside it as ""'
 
-csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))  # there is only this global one
+# The csv module has one limit on a cell's length, for the whole process. Each instance of the C
+# module behind it has its own, so a private instance leaves the host's limit as it is.
+_SPEC: Any = importlib.util.find_spec("_csv")
+_csv = importlib.util.module_from_spec(_SPEC)
+_SPEC.loader.exec_module(_csv)
+_csv.field_size_limit(MAX_CELL)
+
+
+def _reader(lines: Iterable[str], delimiter: str, strict: bool = True) -> Any:
+    return _csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return [cell.strip() for cell in row]
+    return [cell.strip() for cell in next(_reader([line], delimiter, strict=False))]
 
 
 def csv_rows(lines: Iterable[str], first: int, delimiter: str, path: Path) -> Iterator[Row]:
     line = ""
-    read = (line := text for text in lines)
-    rows = csv.reader(read, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows = _reader(((line := text) for text in lines), delimiter)
     while True:
         number = first + rows.line_num
         try:
             yield number, next(rows)
         except StopIteration:
             return
-        except csv.Error as error:
+        except _csv.Error as error:
             cause = f"a quote is out of place ({error}); {_QUOTING}"
             if first + rows.line_num > number + 1 or line.count('"') % 2:
                 raise fault(cause, path, number) from error  # nothing shows where this row ends
@@ -41,44 +49,34 @@ def csv_rows(lines: Iterable[str], first: int, delimiter: str, path: Path) -> It
 
 
 def tab_rows(lines: Iterable[str], first: int, width: int) -> Iterator[Row]:
-    """Scripts write titles such as "Heroes" into a TSV as they are, so CSV rules won't do."""
-    numbered = enumerate(lines, first)
-    ahead: deque[tuple[int, str]] = deque()
-
-    def onward(line: str) -> Iterator[str]:
-        """This line and the following ones, which stay to be read."""
-        yield line
-        yield from (text for _, text in ahead)
-        for entry in numbered:
-            ahead.append(entry)
-            yield entry[1]
-
-    while entry := ahead.popleft() if ahead else next(numbered, None):
+    """A TSV, in which scripts leave quotes as they are ("Heroes") and spreadsheets quote cells."""
+    rest: Iterator[tuple[int, str]] = enumerate(lines, first)
+    while entry := next(rest, None):
         number, line = entry
-        cells = line.split("\t")
-        if '"' not in line:
-            yield number, cells
-        elif not any(map(_LEFT_OPEN.fullmatch, cells)) or _stands_alone(onward(line), width):
-            yield number, list(map(_unquote, cells))
-        else:  # a spreadsheet's quoting, which lets a cell hold a tab or run over several lines
-            rows = csv.reader(onward(line), delimiter="\t", skipinitialspace=True, strict=True)
-            try:
-                cells = next(rows)
-            except csv.Error:
-                yield number, f"a quote opens and never closes; {_QUOTING}"
-                continue
-            for _ in range(rows.line_num - 1):
-                ahead.popleft()
-            yield number, cells
+        cells: list[str] | str = line.split("\t")
+        if '"' in line and any(map(_LEFT_OPEN.fullmatch, cells)):
+            cells, rest = _row_with_open_quote(line, rest, width)
+        elif '"' in line:
+            cells = list(map(_unquote, cells))
+        yield number, cells
 
 
-def _stands_alone(lines: Iterator[str], width: int) -> bool:
-    """Whether the first line and the next are whole rows, so that an open quote is mere text."""
-    cells = next(lines).split("\t")
-    if len(cells) != width or _LEFT_OPEN.fullmatch(cells[-1]):
-        return False
-    following = next(filter(str.strip, lines), None)
-    return following is None or following.count("\t") == width - 1
+def _row_with_open_quote(
+    line: str, rest: Iterator[tuple[int, str]], width: int
+) -> tuple[list[str] | str, Iterator[tuple[int, str]]]:
+    """The row's cells, and the lines after it.
+
+    A spreadsheet's cell goes on past a tab or a line break. But if this line and the next both
+    have all their cells, the quote is part of a title.
+    """
+    rest, peeked, ahead = tee(rest, 3)
+    cells, following = line.split("\t"), next((text for _, text in peeked if text.strip()), line)
+    if len(cells) == following.count("\t") + 1 == width and not _LEFT_OPEN.fullmatch(cells[-1]):
+        return list(map(_unquote, cells)), rest
+    try:
+        return next(_reader(chain([line], (text for _, text in ahead)), "\t")), ahead
+    except _csv.Error:
+        return f"a quote opens and never closes; {_QUOTING}", rest
 
 
 def _unquote(cell: str) -> str:

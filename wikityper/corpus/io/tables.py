@@ -102,6 +102,8 @@ class Table:
                 yield number, raw
                 continue
             cells = list(map(str.strip, raw))
+            if cells == ["```"]:  # the end of a table that was copied out of Markdown
+                continue
             if len(cells) != width and any(cells):
                 if any(cells[width:]) or len(cells) < needed:
                     hint = (
