@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-from contextlib import suppress
 from xml.sax.saxutils import escape
 
 import pytest
@@ -66,6 +65,14 @@ def damaged(content, share, length, noise):
     return content[:at] + noise + content[at + length :]
 
 
+def read_unless_refused(path, content):
+    try:
+        return read(path, content)
+    except InputError as refusal:
+        assert str(refusal).startswith(str(path))
+        return None
+
+
 @pytest.mark.parametrize("kind", PLAIN)
 @given(words=st.lists(WORDS.map(" ".join), min_size=1, max_size=5), block=st.integers(1, 300))
 def test_pages_come_back_wherever_the_blocks_end(path, kind, words, block):
@@ -80,44 +87,69 @@ def test_pages_come_back_wherever_the_blocks_end(path, kind, words, block):
 @given(share=SHARE)
 def test_a_cut_file_gives_a_head_of_its_pages_and_is_told(path, kind, share):
     whole = (PLAIN | CHECKSUMMED)[kind](PAGES)
+    assert read(path, whole).pages == PAGES
     content = whole[: int(share * len(whole))]
-    with suppress(InputError):
-        found = read(path, content)
+    if found := read_unless_refused(path, content):
         assert (found.pages, found.skipped) == (PAGES[: len(found.pages)], [])
         assert found.cut or (kind in PLAIN and content.rstrip().endswith(b"}"))
+    if kind in PLAIN:  # a page is whole once the next has begun
+        assert len(found.pages if found else []) >= content.count(b"flows") - 1
 
 
 @pytest.mark.parametrize("kind", PLAIN)
 @given(share=SHARE, length=st.integers(0, 4), noise=NOISE)
 def test_damage_stays_within_its_pages_and_no_page_goes_unnoticed(path, kind, share, length, noise):
-    with suppress(InputError):
-        found = read(path, damaged(PLAIN[kind](PAGES), share, length, noise))
+    whole = PLAIN[kind](PAGES)
+    if found := read_unless_refused(path, damaged(whole, share, length, noise)):
         assert len(set(PAGES) - set(found.pages)) <= 2
         assert len(found.pages) == len(PAGES) or found.skipped or found.cut
+    else:  # the format is told by the start of the file
+        assert share * len(whole) < whole.index(b"flows")
 
 
 @pytest.mark.parametrize("kind", CHECKSUMMED)
 @given(share=SHARE, length=st.integers(0, 4), noise=NOISE)
 def test_damage_under_a_checksum_never_passes(path, kind, share, length, noise):
-    with suppress(InputError):
-        found = read(path, damaged(CHECKSUMMED[kind](PAGES), share, length, noise))
-        assert found.pages == PAGES or found.cut
+    whole = CHECKSUMMED[kind](PAGES)
+    assert read(path, whole).pages == PAGES
+    found = read_unless_refused(path, damaged(whole, share, length, noise))
+    assert not found or found.pages == PAGES or found.cut
 
 
-@pytest.mark.parametrize("kind", ["csv", "tsv", "parquet"])
+@pytest.mark.parametrize("kind", ["csv", "tsv"])
 @given(share=SHARE, length=st.integers(0, 4), noise=NOISE)
-def test_a_damaged_table_is_read_or_refused(path, kind, share, length, noise):
-    with suppress(InputError):
-        found = read(path, damaged(WRITERS[kind](PAGES), share, length, noise))
-        assert kind == "parquet" or len(set(PAGES) - set(found.pages)) <= 2 or found.skipped
+def test_damage_to_a_table_stays_within_its_rows(path, kind, share, length, noise):
+    whole = WRITERS[kind](PAGES)
+    content = damaged(whole, share, length, noise)
+    if found := read_unless_refused(path, content):
+        assert len(set(PAGES) - set(found.pages)) <= 2
+    else:
+        is_utf8 = content.decode(errors="ignore").encode() == content
+        assert share * len(whole) < whole.index(b"\n") + 1 or b'"' in noise or not is_utf8
+
+
+@given(share=SHARE, length=st.integers(0, 4), noise=NOISE)
+def test_a_damaged_parquet_file_gives_every_row_or_is_refused(path, share, length, noise):
+    """Its values have no checksum, so they may change. But no row may go missing unnoticed."""
+    whole = WRITERS["parquet"](PAGES)
+    assert read(path, whole).pages == PAGES
+    found = read_unless_refused(path, damaged(whole, share, length, noise))
+    assert not found or len(found.pages) + len(found.skipped) == len(PAGES)
 
 
 @given(share=SHARE, length=st.integers(0, 4), noise=NOISE)
 def test_a_damaged_zip_of_labels_gives_them_or_is_refused(path, share, length, noise):
-    labels = lines(*({"pageid": n, "ENEs": [{"ENE_id": "1.1"}]} for n in range(5)))
-    saved(path, damaged(zipped({"de.json": labels}), share, length, noise))
-    with suppress(InputError):
-        assert [record.page_id for record in read_labels(path, load_taxonomy("ene"))] == [*range(5)]
+    def page_ids(content):
+        try:
+            return [row.page_id for row in read_labels(saved(path, content), load_taxonomy("ene"))]
+        except InputError:
+            return None
+
+    whole = zipped(
+        {"de.json": lines(*({"pageid": n, "ENEs": [{"ENE_id": "0"}]} for n in range(5)))}
+    )
+    assert page_ids(whole) == [*range(5)]
+    assert page_ids(damaged(whole, share, length, noise)) in ([*range(5)], None)
 
 
 HTML = [
