@@ -31,7 +31,7 @@ def triples(path):
     return [tuple(row.values()) for batch in read_triples(path) for row in batch.to_pylist()]
 
 
-def ties(path):
+def id_rows(path):
     return list(read_id_rows(path))
 
 
@@ -63,7 +63,7 @@ def humans(form, count):
     return "".join(truthy(f"Q{n}", "P31", "Q5") for n in numbers)
 
 
-READERS = {"json": triples, "ntriples": triples, "sql": ties}
+READERS = {"json": triples, "ntriples": triples, "sql": id_rows}
 
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress])
@@ -82,7 +82,7 @@ def test_json_gives_best_ranked_statements_between_items(saved, compress):
     path = saved(as_json([first, *others, item(5, P279=[statement(2)])]), compress)
     assert triples(path) == [("Q1", "P31", "Q5"), ("Q1", "P17", "Q8"), ("Q5", "P279", "Q2")]
     assert has_sitelinks(path)
-    assert ties(path) == [IdRow("enwiki", None, "Ada", "Q1", None)]
+    assert id_rows(path) == [IdRow("enwiki", None, "Ada", "Q1", None)]
 
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress])
@@ -101,17 +101,17 @@ def test_ntriples(saved, compress):
     assert triples(path) == [("Q1", "P31", "Q5"), ("Q5", "P279", "Q2")]
     assert not has_sitelinks(path)
     with pytest.raises(InputError, match="no sitelinks"):
-        ties(path)
+        id_rows(path)
 
     link = "<https://be-tarask.wikipedia.org/wiki/%D0%AF_(AC/DC)> <http://schema.org/about>"
     path = saved(f"{text}\n{link} <{WD}/entity/Q1> .\n", compress)
-    assert ties(path) == [IdRow("be_x_oldwiki", None, "Я (AC/DC)", "Q1", None)]
+    assert id_rows(path) == [IdRow("be_x_oldwiki", None, "Я (AC/DC)", "Q1", None)]
 
 
 def test_page_props(saved):
     decoy = r"(3,'displaytitle','(4,\'wikibase_item\',\'Q4\',NULL)" + "\xff',NULL),"
     text = page_props("dewiki", {1: "Q10", 2: "Q20"}).replace("VALUES ", f"VALUES {decoy}")
-    assert ties(saved(text.encode("latin-1"), gzip.compress)) == [
+    assert id_rows(saved(text.encode("latin-1"), gzip.compress)) == [
         IdRow("dewiki", 1, None, "Q10", None),
         IdRow("dewiki", 2, None, "Q20", None),
     ]
@@ -150,11 +150,11 @@ def test_a_cut_file_is_refused(saved, form):
     [
         (triples, json.dumps([item(1)], indent=1), "one entity a line"),
         (triples, json.dumps([item(1)]), "one entity a line"),
-        (ties, json.dumps({"entities": {"Q1": item(1)}}), "one entity a line"),
-        (ties, '{"title": "A", "qid": "Q1"}\n', "not a Wikidata entity"),
+        (id_rows, json.dumps({"entities": {"Q1": item(1)}}), "one entity a line"),
+        (id_rows, '{"title": "A", "qid": "Q1"}\n', "not a Wikidata entity"),
         (triples, "<http://a/b> <http://a/c> <http://a/d> .\n", "no triples between Wikidata"),
         (triples, page_props("enwiki", {1: "Q1"}), "give page_props with --ids"),
-        (ties, page_props("enwiki", {}).replace("page_props", "page"), "of the table 'page'"),
+        (id_rows, page_props("enwiki", {}).replace("page_props", "page"), "of the table 'page'"),
     ],
 )
 def test_other_files_are_refused(saved, read, text, message):
@@ -170,12 +170,12 @@ def test_what_is_written_is_read(saved, items):
     expected = [(f"Q{n}", "P31", f"Q{kind}") for n, (_, kind) in items.items()]
     path = saved(as_json(item(n, title, P31=[statement(k)]) for n, (title, k) in items.items()))
     assert triples(path) == expected
-    assert {int(tie.qid[1:]): tie.title for tie in ties(path)} == {
+    assert {int(row.qid[1:]): row.title for row in id_rows(path)} == {
         n: i[0] for n, i in items.items()
     }
     assert triples(saved("".join(truthy(*row) for row in expected))) == expected
     qids = {n: f"Q{kind}" for n, (_, kind) in items.items()}
-    assert {tie.page_id: tie.qid for tie in ties(saved(page_props("enwiki", qids)))} == qids
+    assert {row.page_id: row.qid for row in id_rows(saved(page_props("enwiki", qids)))} == qids
 
 
 @pytest.mark.parametrize("form", READERS)
@@ -220,9 +220,9 @@ def test_published_excerpts(shared, capsys, name, entities, items):
     if expected:
         assert sorted(triples(path)) == sorted(expected)
     else:  # filtered down to sitelinks, so they are language links
-        assert len({tie.same_as for tie in ties(path)}) == items
-        assert IdRow("dewiki", None, "Irland", None, "enwiki:Republic of Ireland") in ties(path)
-    assert [(tie.wiki, tie.title, tie.qid) for tie in ties(path)] == [
+        assert len({row.same_as for row in id_rows(path)}) == items
+        assert IdRow("dewiki", None, "Irland", None, "enwiki:Republic of Ireland") in id_rows(path)
+    assert [(row.wiki, row.title, row.qid) for row in id_rows(path)] == [
         (wiki, link["title"], record.get("id"))
         for record in found
         for wiki, link in record["sitelinks"].items()

@@ -21,7 +21,7 @@ MAX_TAXON_STEPS = 100
 def class_evidence(
     corpus: Corpus, triples: Iterable[pa.RecordBatch], rules: list[Rule]
 ) -> list[Evidence]:
-    """What each relation says of the pages of each wiki in turn."""
+    """The evidence about corpus rows from instance of, subclass of and parent taxon."""
     batches = (batch for wiki in corpus.values() for batch in wiki.batches(["qid"]))
     items = np.concatenate([_numbers(batch["qid"]) for batch in batches])
     edges = _edges(triples, KeyIndex(items))
@@ -29,15 +29,15 @@ def class_evidence(
     def typed(kind: str, relation: str, max_steps: int) -> Evidence:
         chosen = [rule for rule in rules if rule.kind == kind]
         mapped = Evidence.of((int(rule.value[1:]) for rule in chosen), chosen)
-        return _handed_down(mapped, edges[relation], max_steps)
+        return _inherited(mapped, edges[relation], max_steps)
 
     found = [
-        _passed(typed("class", SUBCLASS_OF, MAX_CLASS_STEPS), edges[INSTANCE_OF]),
-        _passed(typed("subclass", SUBCLASS_OF, MAX_CLASS_STEPS), edges[SUBCLASS_OF], STEP),
+        _through(typed("class", SUBCLASS_OF, MAX_CLASS_STEPS), edges[INSTANCE_OF]),
+        _through(typed("subclass", SUBCLASS_OF, MAX_CLASS_STEPS), edges[SUBCLASS_OF], STEP),
         typed("taxon", PARENT_TAXON, MAX_TAXON_STEPS),
     ]
     pages = np.stack([np.arange(len(items)), items])
-    return [_passed(each.settled(), pages) for each in found]
+    return [_through(each.settled(), pages) for each in found]
 
 
 def _numbers(ids: pa.Array) -> np.ndarray:
@@ -47,7 +47,7 @@ def _numbers(ids: pa.Array) -> np.ndarray:
 
 
 def _edges(triples: Iterable[pa.RecordBatch], items: KeyIndex) -> dict[str, np.ndarray]:
-    """Heads above tails, by relation. Of the many instances, only these items are kept."""
+    """A (2, n) array of heads and tails for each relation. Instance of keeps only `items`."""
     parts = {relation: [np.empty((2, 0), np.int64)] for relation in RELATIONS}
     for batch in triples:
         for relation, kept in parts.items():
@@ -60,12 +60,13 @@ def _edges(triples: Iterable[pa.RecordBatch], items: KeyIndex) -> dict[str, np.n
     return {relation: np.concatenate(kept, axis=1) for relation, kept in parts.items()}
 
 
-def _passed(typed: Evidence, edges: np.ndarray, cost: int = 0) -> Evidence:
-    heirs, sources = edges
-    return typed.about(heirs, KeyIndex(typed.subjects).find(sources), cost)
+def _through(typed: Evidence, edges: np.ndarray, cost: int = 0) -> Evidence:
+    """Give the head of each edge the type of its tail."""
+    heads, tails = edges
+    return typed.about(heads, KeyIndex(typed.subjects).find(tails), cost)
 
 
-def _handed_down(mapped: Evidence, edges: np.ndarray, max_steps: int) -> Evidence:
+def _inherited(mapped: Evidence, edges: np.ndarray, max_steps: int) -> Evidence:
     """The mapped classes and those below them, each with the type of the nearest."""
     edges = edges[:, ~np.isin(edges[0], mapped.subjects)]
     children, parents = edges[:, np.argsort(edges[1])]

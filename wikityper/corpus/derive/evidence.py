@@ -1,4 +1,4 @@
-"""What rules say of things, and which rule prevails."""
+"""The types that rules give to pages and Wikidata items, and which rule wins a conflict."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from wikityper.corpus.derive.rules import Rule
 
 CONFLICT = -1
 STEP = 2  # the cost of each step from a class to its parent
-GENERAL = 7  # odd, so that a general rule never ties with a specific one
+GENERAL = 7  # a general rule's cost; odd, so it never equals that of a specific rule
 
 
 class Evidence(NamedTuple):
@@ -29,7 +29,7 @@ class Evidence(NamedTuple):
         return cls(*map(np.concatenate, zip(cls.of([], []), *parts, strict=True)))
 
     def about(self, subjects: np.ndarray, rows: np.ndarray, cost: int = 0) -> "Evidence":
-        """These rows, said of other subjects. A row of -1 says nothing."""
+        """Give each subject the type in its row, at an extra cost. A row of -1 gives none."""
         found = rows >= 0
         return Evidence(subjects[found], self.types[rows[found]], self.costs[rows[found]] + cost)
 

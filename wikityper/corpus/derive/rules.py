@@ -1,4 +1,4 @@
-"""The table of rules, each of which ties a class, a template or a description to a type."""
+"""The table of rules, each of which maps a class, a template or a description to a type."""
 
 import re
 from collections.abc import Iterator

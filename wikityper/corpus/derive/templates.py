@@ -11,7 +11,7 @@ from wikityper.corpus.derive.rules import Rule, template_key
 
 
 def template_evidence(corpus: Corpus, rules: list[Rule]) -> Iterator[Evidence]:
-    """About the pages of each wiki in turn."""
+    """Its subjects are rows of the corpus."""
     # A rule for the wiki's own language comes last, and so replaces one for all.
     rules = sorted((r for r in rules if r.kind == "template"), key=lambda rule: rule.language)
     said = Evidence.of(range(len(rules)), rules)

@@ -1,4 +1,4 @@
-"""The downloaded dumps of one wiki, a folder for each."""
+"""The dump cache: the downloaded dumps of one wiki, a folder for each."""
 
 import re
 import shutil
@@ -10,7 +10,7 @@ from wikityper.common.files import read_json, write_json
 from wikityper.common.progress import note
 from wikityper.corpus.download.releases import Release, RemoteFile, releases
 from wikityper.corpus.download.server import DownloadError, Server
-from wikityper.corpus.download.transfer import fetch, place_of, size_of
+from wikityper.corpus.download.transfer import current_path, fetch, size_of
 from wikityper.corpus.dumps import IncompleteDump, find_dumps, read_dump
 from wikityper.corpus.io.tables import normalise_wiki
 
@@ -39,16 +39,16 @@ class DumpCache:
             if not contents or not (contents["whole"] or 0 < self.limit <= contents["articles"]):
                 continue
             sizes = contents["parts"] | contents["page_props"]
-            if all(size_of(place_of(folder / name)) >= size for name, size in sizes.items()):
+            if all(size_of(current_path(folder / name)) >= size for name, size in sizes.items()):
                 parts, page_props = (
-                    [place_of(folder / name) for name in contents[kind]]
+                    [current_path(folder / name) for name in contents[kind]]
                     for kind in ("parts", "page_props")
                 )
                 return Download(folder.name[:8], parts, page_props)
         return None
 
     def update(self, server: Server) -> bool:
-        """Fetch the site's best dump unless this is as new, and return whether it was fetched."""
+        """Fetch the site's best dump unless the cached one is as new. True if it was fetched."""
         here = self.newest()
         for release in releases(server, self.wiki):
             if here and here.date >= release.date:
@@ -85,7 +85,7 @@ class DumpCache:
             fetched = files
 
         def sizes(kind: list[RemoteFile]) -> dict[str, int]:
-            return {f.name: size_of(place_of(folder / f.name)) for f in kind if f in fetched}
+            return {f.name: size_of(current_path(folder / f.name)) for f in kind if f in fetched}
 
         whole = all((folder / file.name).exists() for file in files)
         fetched = files if whole else fetched
@@ -104,14 +104,14 @@ class DumpCache:
             target, head = folder / part.name, FIRST_HEAD_BYTES
             while True:
                 fetch(server, part, target, head)
-                found = _count_articles(place_of(target), wanted)
+                found = _count_articles(current_path(target), wanted)
                 if found >= wanted:
                     return parts[:number]
                 if target.exists():
                     break
                 # Articles differ in length, so the estimate is trusted only so far.
                 growth = min(max(wanted / found, 1.25), 4) if found else 2
-                head = int(size_of(place_of(target)) * growth)
+                head = int(size_of(current_path(target)) * growth)
             wanted -= found
         return parts
 

@@ -21,7 +21,7 @@ _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 @dataclass(frozen=True)
 class RemoteFile:
     path: str  # on the site
-    name: str  # here; a plain file name
+    name: str  # the plain file name that it gets in the cache
     size: int | None = None
     checksum: tuple[str, str] | None = None  # hashlib's name for it, and its hex digits
 
@@ -108,7 +108,7 @@ def _files(server: Server, folder: str, step: _Step) -> list[RemoteFile]:
 
 
 def _xml_exports(server: Server, wiki: str) -> Iterator[Release]:
-    """MediaWiki Content File Exports, which take over from the runs. The sums come last."""
+    """Content File Exports, which succeed the XML dump runs. SHA256SUMS marks one as done."""
     for day in _dates(server, f"{EXPORTS}/{wiki}", r"\d{4}-\d\d-\d\d"):
         folder, date = f"{EXPORTS}/{wiki}/{day}/xml/bzip2", day.replace("-", "")
         sums = _text(server, f"{folder}/SHA256SUMS") or ""

@@ -1,4 +1,4 @@
-"""Patient and polite requests to one site, over one connection."""
+"""HTTP requests to one site, over one connection, with retries that honour Retry-After."""
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from wikityper.common.progress import note
 RETRY_DELAYS = (1, 2, 5, 10)  # in seconds; the count starts anew when bytes arrive
 MAX_RETRY_AFTER = 15 * 60
 TIMEOUT = httpx.Timeout(60, connect=15)
-_PASSING = {408, 429, 500, 502, 503, 504}
+_TRANSIENT = {408, 429, 500, 502, 503, 504}
 _ADVICE = {
     401: "; write a user name and password into the mirror's address",
     403: "; Wikimedia asks who is calling: --set download.contact=YOUR_EMAIL",
@@ -63,11 +63,13 @@ class Server:
         path: str,
         receive: Callable[[httpx.Response], T],
         headers: Callable[[], Mapping[str, str]] = dict,
-        reached: Callable[[], int] = int,
+        received: Callable[[], int] = int,
     ) -> T:
-        """What `receive` makes of a good answer. A fault is not held against the site if
-        `reached` has grown meanwhile."""
-        address, delays, furthest = self.address(path), iter(RETRY_DELAYS), reached()
+        """Pass a successful response to `receive`, and return its result.
+
+        `received` counts the bytes so far: whenever it has grown, the retries start anew.
+        """
+        address, delays, furthest = self.address(path), iter(RETRY_DELAYS), received()
         while True:
             status, asked = None, 0.0
             try:
@@ -79,9 +81,9 @@ class Server:
                 cause = f"the site answers {answer}{_ADVICE.get(status, '')}"
             except (httpx.RequestError, httpx.InvalidURL) as error:
                 cause = f"the site cannot be reached ({str(error) or type(error).__name__})"
-            if reached() > furthest:
-                delays, furthest = iter(RETRY_DELAYS), reached()
-            delay = next(delays, None) if status is None or status in _PASSING else None
+            if received() > furthest:
+                delays, furthest = iter(RETRY_DELAYS), received()
+            delay = next(delays, None) if status is None or status in _TRANSIENT else None
             if asked > MAX_RETRY_AFTER:
                 cause = f"the site asks for a pause of {asked / 60:,.0f} minutes; run again then"
                 raise DownloadError(cause, address)

@@ -9,6 +9,7 @@ from wikityper.common.files import atomic
 from wikityper.common.progress import note
 from wikityper.corpus.article import normalise_title
 from wikityper.corpus.download.server import DownloadError, Server
+from wikityper.corpus.dumps.dump import PROJECTS
 from wikityper.corpus.io.tables import LANGUAGE
 
 WIDTH = 330  # Wikimedia serves only some widths; this is the first that fills a 299-pixel input
@@ -22,8 +23,8 @@ _FORMS = {
     **dict.fromkeys(("tif", "tiff"), "lossy-page1-{width}px-{name}.jpg"),
 }
 # What MediaWiki forbids in a name, and the starts that make `Media` pass a file over.
-_UNFIT = re.compile(r"[\x00-\x1f\x7f/\\:#<>\[\]|{}]|^\.|^~\$")
-_WIKI = re.compile(rf"({LANGUAGE})(wiki(?:books|news|quote|source|versity|voyage)?|wiktionary)")
+_INVALID = re.compile(r"[\x00-\x1f\x7f/\\:#<>\[\]|{}]|^\.|^~\$")
+_WIKI = re.compile(rf"({LANGUAGE})({PROJECTS})")
 _TOO_SMALL = 400  # the answer when the original is narrower than the thumbnail
 _ABSENT = {404, 410}
 _FAILED = 500  # it cannot be drawn, for now or for good; outages are 502 to 504
@@ -46,16 +47,17 @@ class Thumbnails:
 
     def get(self, wiki: str, name: str) -> bytes | None:
         name = normalise_title(name)
-        if _UNFIT.search(name) or len(name.encode()) > MAX_NAME_BYTES or _kind(name) not in _FORMS:
+        too_long = len(name.encode()) > MAX_NAME_BYTES
+        if _INVALID.search(name) or too_long or _kind(name) not in _FORMS:
             return None
         file, entry = self._folder / name, f"{wiki}\t{name}".encode()
         if file.exists():
             return file.read_bytes()
         if entry in self._missing:
             return None
-        for store in _stores(wiki):
-            content, status = self._from(store, name.replace(" ", "_"))
-            if status not in _ABSENT:  # the next store's file of this name is another picture
+        for repository in _repositories(wiki):
+            content, status = self._from(repository, name.replace(" ", "_"))
+            if status not in _ABSENT:  # the next repository's file of this name is another picture
                 break
         if content:
             # Written beside the folder: `Media` refuses one that holds nothing but a draft.
@@ -74,14 +76,14 @@ class Thumbnails:
                 missing.write(entry + b"\n")
         return content
 
-    def _from(self, store: str, name: str) -> tuple[bytes | None, int | None]:
+    def _from(self, repository: str, name: str) -> tuple[bytes | None, int | None]:
         digits = hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
         place = f"{digits[0]}/{digits[:2]}/{name}"
         short = name if len(name.encode()) <= _SHORTENED_ABOVE else f"thumbnail.{_kind(name)}"
         thumbnail = _FORMS[_kind(name)].format(width=WIDTH, name=short)
-        content, status = self._request(f"{store}/thumb/{place}/{thumbnail}")
+        content, status = self._request(f"{repository}/thumb/{place}/{thumbnail}")
         if status == _TOO_SMALL and _kind(name) != "svg":
-            return self._request(f"{store}/{place}")
+            return self._request(f"{repository}/{place}")
         return content, status
 
     def _request(self, path: str) -> tuple[bytes | None, int | None]:
@@ -104,7 +106,7 @@ def _kind(name: str) -> str:
     return name.rpartition(".")[2].lower() if "." in name else ""
 
 
-def _stores(wiki: str) -> list[str]:
+def _repositories(wiki: str) -> list[str]:
     """As in MediaWiki, the wiki's own uploads hide those of Commons."""
     named = _WIKI.fullmatch(wiki)
     if not named:

@@ -1,4 +1,4 @@
-"""Fetches one large file, or its head, carrying on from what is already here."""
+"""Fetches one large file, or its head, resuming an earlier download."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ from wikityper.corpus.download.server import DownloadError, Server
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,18})-\d+/(\d{1,18})")
 
 
-def place_of(target: Path) -> Path:
+def current_path(target: Path) -> Path:
     """Where a file's bytes are. Until it is whole and checked, they are in a hidden folder."""
     return target if target.exists() else target.parent / ".partial" / target.name
 
@@ -26,22 +26,22 @@ def size_of(path: Path) -> int:
 
 
 def fetch(server: Server, remote: RemoteFile, target: Path, head: int | None = None) -> None:
-    """Bring the file to `target`, or at least its first `head` bytes to `place_of(target)`."""
+    """Bring the file to `target`, or at least its first `head` bytes to `current_path(target)`."""
     if target.exists():
         return
     for last_try in (False, True):
-        transfer = _Transfer(server, remote, place_of(target), head)
+        transfer = _Transfer(server, remote, current_path(target), head)
         transfer.run()
         if not transfer.whole:
             return
-        fault = transfer.fault()
-        if not fault:
+        defect = transfer.defect()
+        if not defect:
             transfer.move_to(target)
             return
         transfer.discard()
         if last_try:
-            raise DownloadError(f"{fault}, twice; try another mirror", server.address(remote.path))
-        note(f"{remote.name}: {fault}; fetching it anew.")
+            raise DownloadError(f"{defect}, twice; try another mirror", server.address(remote.path))
+        note(f"{remote.name}: {defect}; fetching it anew.")
 
 
 class _Transfer:
@@ -55,30 +55,30 @@ class _Transfer:
     @property
     def whole(self) -> bool:
         size = self._origin.get("size")
-        return self._ended or (size is not None and self._here() >= size > 0)
+        return self._ended or (size is not None and self._size() >= size > 0)
 
     def run(self) -> None:
         with progress(f"download {self._remote.name}", unit="B") as bar:
-            bar.n = bar.initial = self._here()
+            bar.n = bar.initial = self._size()
             path, stalled = self._remote.path, 0
-            while not self.whole and (self._head is None or self._here() < self._head):
-                before = self._here()
+            while not self.whole and (self._head is None or self._size() < self._head):
+                before = self._size()
                 try:
                     self._server.get(
-                        path, lambda answer: self._receive(answer, bar), self._headers, self._here
+                        path, lambda answer: self._receive(answer, bar), self._headers, self._size
                     )
                 except DownloadError as error:
                     if error.status != 416 or not before:
                         raise
                     self.discard()  # the site's file has become shorter than the draft
-                stalled += self._here() <= before and not self.whole
+                stalled += self._size() <= before and not self.whole
                 if stalled > 2:
                     cause = "the site does not send the part of the file that it is asked for"
                     raise DownloadError(cause, self._server.address(path))
 
-    def fault(self) -> str | None:
-        if self._remote.size not in (None, self._here()):
-            return f"the file has {self._here():,} bytes, not the published {self._remote.size:,}"
+    def defect(self) -> str | None:
+        if self._remote.size not in (None, self._size()):
+            return f"the file has {self._size():,} bytes, not the published {self._remote.size:,}"
         if self._remote.checksum:
             kind, published = self._remote.checksum
             with self._draft.open("rb") as file:
@@ -100,12 +100,12 @@ class _Transfer:
         self._origin_file.unlink(missing_ok=True)
         self._origin, self._ended = {}, False
 
-    def _here(self) -> int:
+    def _size(self) -> int:
         return size_of(self._draft)
 
     def _headers(self) -> dict[str, str]:
         end = self._head - 1 if self._head else ""
-        span = {"Range": f"bytes={self._here()}-{end}"} if self._here() or self._head else {}
+        span = {"Range": f"bytes={self._size()}-{end}"} if self._size() or self._head else {}
         return {"Accept-Encoding": "identity", **span}
 
     def _receive(self, response: httpx.Response, bar: tqdm) -> None:
@@ -115,7 +115,7 @@ class _Transfer:
             self.discard()
             write_json(self._origin_file, origin)
             self._origin = origin
-        here = self._here()
+        here = self._size()
         if position > here:
             return
         bar.total = min(filter(None, [size, self._head]), default=None)
@@ -126,7 +126,7 @@ class _Transfer:
                 position += len(chunk)
                 bar.update(here - bar.n)
                 if self._remote.size is not None and here > self._remote.size:
-                    self._ended = True  # `fault` will report it
+                    self._ended = True  # `defect` will report it
                     return
                 if self._head and here >= self._head and response.status_code == 200:
                     return

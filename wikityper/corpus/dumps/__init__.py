@@ -81,7 +81,7 @@ def snapshots_of(dumps: Sequence[Dump]) -> list[list[Dump]]:
 
 
 def missing_parts(parts: Sequence[Dump], last_page: int = 0) -> str | None:
-    """Why the files of one wiki and date are not the whole snapshot, as far as that shows.
+    """Which part of a dump in several files is missing, as far as the file names tell.
 
     `last_page` is the highest page id of an earlier snapshot.
     """
@@ -116,7 +116,7 @@ def read_dump(dump: Dump, ids: DocumentIds | None = None) -> Generator[Chunk, No
 
 
 def _in_zip(path: Path) -> list[Dump]:
-    """SHINRA's zips hold labels too."""
+    """The dumps in a zip, without the label files that SHINRA packs beside them."""
     files = [file for file in members(path) if not _SHINRA_KEY.search(head_of(file))]
     if not files:
         raise InputError("the archive holds labels, but no dump", path)
@@ -130,7 +130,7 @@ def _identify(path: Path) -> list[Dump]:
 
 def _is_cirrus(head: bytes) -> bool:
     texts = set(_TEXT_KEY.findall(head))
-    if texts and b"text" not in texts:  # that reader would find no text
+    if texts and b"text" not in texts:  # documents with a "body", say; CirrusSearch has "text"
         return False
     return bool(
         cirrus.INDEX_LINE.search(head) or (b'"page_id"' in head and _CIRRUS_KEY.search(head))

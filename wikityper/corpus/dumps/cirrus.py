@@ -114,7 +114,7 @@ def _links(targets: list[str], site: Site) -> list[str]:
 
 
 def template_names(pages: list[str]) -> list[str]:
-    """Their names; the list also holds the Lua modules that they call."""
+    """The templates' names without their prefix. Lua modules in the list are left out."""
     parts = (page.partition(":") for page in pages)
     return [name or prefix for prefix, _, name in parts if prefix not in _MODULE]
 
@@ -123,15 +123,15 @@ def _text(page: _Line) -> str:
     """The text, without the notes and banners that come before its opening sentence."""
     text = page.text or page.opening_text or ""
     if page.text and page.opening_text:
-        text = _from(page.opening_text, text)
+        text = _starting_at(page.opening_text, text)
     line = page.source_text and _FIRST_PROSE.search("\n" + page.source_text)
     if line and "'''" in line[0]:  # the subject in bold marks the opening sentence
-        text = _from(wikitext.plain_text(line[0]), text)
+        text = _starting_at(wikitext.plain_text(line[0]), text)
     banners = _BANNERS.match(text)
     return text[banners.end() :] if banners else text
 
 
-def _from(opening: str, text: str) -> str:
+def _starting_at(opening: str, text: str) -> str:
     return text[max(0, text.find(opening[:_OPENING_WORDS], 0, _OPENING_WITHIN)) :]
 
 
@@ -146,7 +146,7 @@ def _documents(piece: Piece) -> Iterator[_Line | Skipped]:
         try:
             line = _decode(text)
             if line.index is None and (index is None or index.kind != "namespace"):
-                _complete(line, index)
+                _set_page_id(line, index)
                 yield line
             elif line.index and index:
                 yield Skipped("the index line before it has no document", piece.place(number))
@@ -160,7 +160,7 @@ def _documents(piece: Piece) -> Iterator[_Line | Skipped]:
         yield Skipped("the index line has no document", piece.place(number))
 
 
-def _complete(document: _Line, index: _Index | None) -> None:
+def _set_page_id(document: _Line, index: _Index | None) -> None:
     if document.page_id is None and index and str(index.id).isdecimal():
         document.page_id = int(str(index.id))
     if document.page_id is None or not document.title:

@@ -26,7 +26,7 @@ TEXT_FIELDS = ("text", "body", "content", "contents", "abstract")
 _ID = ("page_id", "doc_id", "document_id", "article_id", "id")
 _COLUMNS = (_TITLE, TEXT_FIELDS, _ID, ("language", "lang"), ("qid", "wikidata_id", "wikibase_item"))
 _NEEDS = "a dump, or documents with a title and a text"
-_PARQUET_ROWS = 64  # few, since a dictionary lets every row repeat one long text
+_PARQUET_ROWS = 64  # few: with dictionary encoding, a small file can repeat a long text in each row
 
 
 class DocumentRow(NamedTuple):
@@ -102,7 +102,7 @@ def _parquet(path: Path) -> Documents:
         with opened(path) as raw, pq.ParquetFile(raw, pre_buffer=False) as file:
             everything, rows = tuple(file.schema_arrow.names), file.metadata.num_rows
             if not _has_columns(everything):
-                raise InputError(_lacking(everything), path)
+                raise InputError(_missing_fields(everything), path)
             names = tuple(everything[at] for at in _positions(everything) if at != ABSENT)
             for group in range(file.num_row_groups):
                 check_expansion(file.metadata.row_group(group).total_byte_size, size, path)
@@ -119,7 +119,7 @@ def _parquet(path: Path) -> Documents:
         raise InputError(cause, path, f"after row {number}") from error
 
 
-def _lacking(names: Iterable[str]) -> str:
+def _missing_fields(names: Iterable[str]) -> str:
     return f"expected {_NEEDS}, but the fields are {', '.join(names)[:200]!r}"
 
 
@@ -134,7 +134,7 @@ def _document(
 ) -> DocumentRow | Skipped:
     positions = _positions(names)
     if ABSENT in positions[:2]:
-        return Skipped(_lacking(names), place)
+        return Skipped(_missing_fields(names), place)
     try:
         return DocumentRow(place, *("" if at == ABSENT else _cell(values[at]) for at in positions))
     except ValueError as error:

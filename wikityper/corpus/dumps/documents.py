@@ -20,9 +20,9 @@ from wikityper.corpus.dumps.dump import (
     chunks_of,
     describe,
 )
-from wikityper.corpus.io.tables import WIKIDATA_ID, is_blank, parse_page_id
+from wikityper.corpus.io.tables import is_blank, parse_page_id, parse_qid
 
-_TRIES = 10  # to find one document in, before a file is taken for something else
+_TRIES = 10  # a file is refused if none of its first rows is a document
 # Whole numbers, and what spreadsheets make of them: 12.0, 12.00, 1,234 and 1.2E+07.
 _NUMERIC = re.compile(r"\d{1,18}([.,]0+)?|\d{1,3}([.,'\s]\d{3})+([.,]0+)?|\d([.,]\d+)?[eE]\+\d+")
 
@@ -34,7 +34,7 @@ class DocumentIds:
         self._uses: dict[int, int] = {}
         self._dates: dict[int, str] = {}
         self._date = ""
-        self.namesakes = 0
+        self.repeated_titles = 0
 
     def begin(self, date: str) -> None:
         """Files come newest first, and one of another date may hold the same documents again."""
@@ -44,7 +44,7 @@ class DocumentIds:
     def is_outdated(self, page_id: int) -> bool:
         return self._dates.setdefault(page_id, self._date) != self._date
 
-    def stated(self, id_: str, path: Path) -> int:
+    def of_id(self, id_: str, path: Path) -> int:
         number = parse_page_id(id_, path, 0) if _NUMERIC.fullmatch(id_) else None
         number = _hashed("id", id_) if number is None else number
         if number in self._uses:
@@ -53,16 +53,16 @@ class DocumentIds:
         return number
 
     def of_title(self, title: str, language: str) -> int:
-        """The same whatever else the file holds, but that namesakes are counted in its order."""
+        """A hash of the title. Documents that repeat a title are numbered in the file's order."""
         first = _hashed(normalise_title(title), language)
         earlier = self._uses.get(first, 0)
         self._uses[first] = earlier + 1
-        self.namesakes += bool(earlier)
+        self.repeated_titles += bool(earlier)
         return _hashed(first, earlier) if earlier else first
 
 
 def hinted_id(cell: str) -> int:
-    """The page id that a document with this id has."""
+    """The page id that a document gets if this cell is its id."""
     digits = cell.removesuffix(".0")
     return int(digits) if digits.isdecimal() and len(digits) <= 18 else _hashed("id", cell)
 
@@ -84,9 +84,9 @@ def identify(path: Path) -> list[Dump]:
 
 def read(dump: Dump, ids: DocumentIds) -> Generator[Chunk, None, None]:
     ids.begin(dump.date)
-    before = ids.namesakes
+    before = ids.repeated_titles
     yield from chunks_of(_records(dump, ids))
-    if count := ids.namesakes - before:
+    if count := ids.repeated_titles - before:
         cause = f"documents that repeat a title ({count:,}) are told apart by their order"
         note(f"{dump.path}: {cause}. An id column keeps their ids stable.")
 
@@ -121,18 +121,15 @@ def _article(document: DocumentRow, dump: Dump, ids: DocumentIds) -> Article:
     if is_blank(document.id):
         page_id = ids.of_title(title, language)
     else:
-        page_id = ids.stated(document.id, dump.path)
+        page_id = ids.of_id(document.id, dump.path)
     if len(document.text.encode()) > MAX_RECORD_BYTES:
         raise InputError(TOO_LARGE)
-    qid = re.match(WIKIDATA_ID, document.qid)
-    if not (qid[1][0] in "Qq" if qid else is_blank(document.qid)):
-        raise InputError(f"{document.qid[:80]!r} is not a Wikidata id such as Q42")
     return Article(
         wiki=dump.wiki,
         page_id=page_id,
         title=title,
         language=language or dump.language,
-        qid=qid[1].upper() if qid else None,
+        qid=parse_qid(document.qid),
         text=document.text.replace("\r\n", "\n"),
         path=None if is_blank(document.id) or _NUMERIC.fullmatch(document.id) else document.id,
     )

@@ -1,4 +1,4 @@
-"""What every reader takes and gives."""
+"""What the dump readers share: the description of a dump, and the records read from it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,14 +19,14 @@ _RECORD_OVERHEAD = 200
 
 @dataclass(frozen=True)
 class Dump:
-    path: Path  # may lead into a zip
+    path: Path  # may be a member of a zip
     wiki: str  # safe as a file name
     language: str  # "" when unknown
     date: str  # YYYYMMDD, or "" when unknown
     capitalised: bool  # titles start with a capital, however a link writes them
     archive: bool  # a ZIM, which holds its own pictures and style sheets
     format: str = ""  # the name of its reader
-    share: str = ""  # which wiki's records to read, where a file may hold several
+    only_wiki: str = ""  # in a file of several wikis, the one whose records are read
 
 
 class Redirect(NamedTuple):
@@ -39,7 +39,7 @@ class Skipped(NamedTuple):
 
     cause: str
     place: str
-    page_id: int | None = None  # None where damage may hide any pages
+    page_id: int | None = None  # None if it is not known which page was lost
 
 
 Record = Article | Redirect | Skipped
@@ -61,7 +61,7 @@ def chunk_of(records: Iterable[Record], position: int) -> Chunk:
 
 
 def chunks_of(records: Iterable[tuple[Record, int]]) -> Iterator[Chunk]:
-    """From records with their positions. Those before a fault are given before it is raised."""
+    """Group records, given with their file positions. An error follows the records before it."""
     held: list[Record] = []
     size = position = 0
     try:
@@ -79,8 +79,8 @@ def chunks_of(records: Iterable[tuple[Record, int]]) -> Iterator[Chunk]:
     yield chunk_of(held, position)
 
 
-_PROJECTS = "wiki(?:books|news|quote|source|versity|voyage)?|wiktionary"
-_WIKI_NAME = re.compile(rf"([a-z]{{2,3}}(?:_[a-z]+)*|simple)(?:{_PROJECTS})")
+PROJECTS = "wiki(?:books|news|quote|source|versity|voyage)?|wiktionary"
+_WIKI_NAME = re.compile(rf"([a-z]{{2,3}}(?:_[a-z]+)*|simple)(?:{PROJECTS})")
 _DATE = re.compile(r"(?<![0-9p])20\d\d(?:0[1-9]|1[0-2])[0-3]\d(?!\d)")
 
 
@@ -100,5 +100,5 @@ def describe(
 
 def wiki_at(host: str) -> str:
     """The name of the Wikimedia wiki at a host ("dewiki" for de.wikipedia.org), else ""."""
-    address = re.fullmatch(rf"([a-z-]+)\.(wikipedia|{_PROJECTS})\.org", host)
+    address = re.fullmatch(rf"([a-z-]+)\.(wikipedia|{PROJECTS})\.org", host)
     return address[1].replace("-", "_") + address[2].removesuffix("pedia") if address else ""

@@ -86,9 +86,9 @@ def identify(path: Path) -> list[Dump]:
             if _ONE_WIKI.search(path.name):
                 return [describe(path, wiki, language)]
     except InputError:
-        if not languages:  # else reading comes to it, after the pages before it
+        if not languages:  # otherwise `read` reports it, after the pages before it
             raise
-    dumps = [replace(describe(path, *origin), share=origin[0]) for origin in languages.items()]
+    dumps = [replace(describe(path, *origin), only_wiki=origin[0]) for origin in languages.items()]
     return dumps or [describe(path)]
 
 
@@ -101,7 +101,7 @@ def _origins(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def read(dump: Dump) -> Iterator[Chunk]:
-    wiki = dump.share or next(_origins(dump.path), ("", ""))[0]
+    wiki = dump.only_wiki or next(_origins(dump.path), ("", ""))[0]
     return parse_all(partial(_records, dump, wiki), json_pieces(dump.path), dump.path)
 
 
@@ -115,7 +115,7 @@ def _records(dump: Dump, wiki: str, piece: Piece) -> Iterator[Record]:
         try:
             page = _decode_page(line)
             if page.is_part_of.identifier != wiki:
-                if not dump.share:
+                if not dump.only_wiki:
                     raise ValueError(f"it is of {page.is_part_of.identifier!r}, not of {wiki}")
             elif _is_article(page):
                 article = _article(page, dump, site)

@@ -18,10 +18,9 @@ _NOT_PROSE_CLASSES = re.compile(
     r"|noexcerpt|shortdescription|navigation-not-searchable|searchaux"
 )
 _BLOCKS = ("p", "div", "li", "dd", "dt", "blockquote", "pre", "h2", "h3", "h4", "h5", "h6")
-_BREAK = "\u2029"  # line breaks in the source are only spaces
-_CONTROL = re.compile(
-    "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
-)  # lxml reads but will not set these
+_BREAK = "\u2029"  # marks the end of a block, since "\n" in HTML is only a space
+# lxml parses these characters, but refuses them in text that is assigned.
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _KIWIX_FOOTER = (
     "//div[a[contains(@href, 'oldid=')] and a[contains(@href, 'creativecommons.org')] and not(p)]"
 )

@@ -131,7 +131,7 @@ def _in_utf8(path: Path) -> Blocks:
             raise InputError(f"the XML cannot be read as {encoding} ({error})", path) from error
 
 
-@lru_cache(maxsize=1)  # `wikitext.locate` remembers titles by the site's identity
+@lru_cache(maxsize=1)  # one Site object for all pieces, since `wikitext.locate` caches by it
 def _site(namespaces: tuple[tuple[str, int], ...], capitalised: bool) -> Site:
     return Site(dict(namespaces), capitalised)
 
@@ -167,7 +167,7 @@ def _damaged(error: etree.XMLSyntaxError) -> str:
 
 
 def _children(element: etree._Element | None) -> dict[str, etree._Element]:
-    """By name. The last of a name wins, as the last revision should."""
+    """The children by tag. The last of a tag wins, which picks a page's latest revision."""
     return {} if element is None else {child.tag.rpartition("}")[2]: child for child in element}
 
 

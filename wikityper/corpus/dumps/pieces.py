@@ -18,8 +18,8 @@ class Piece(NamedTuple):
     data: bytes
     path: Path
     member: str  # within a tar archive
-    line: int
-    position: int
+    line: int  # the number of its first line
+    position: int  # reached in the file
     oversized: bool = False  # `data` is only the head of one record
     last: bool = False  # `data` is what follows the last whole record
 
@@ -27,21 +27,25 @@ class Piece(NamedTuple):
         return f"{self.member}, line {self.line + lines_down}".removeprefix(", ")
 
     def lines(self) -> Iterator[tuple[int, bytes]]:
-        """Those that are not blank, and how far down each is."""
+        """The lines that are not blank, each with its offset from the piece's first line."""
         return (line for line in enumerate(io.BytesIO(self.data)) if not line[1].isspace())
 
     def cut_off(self, lines_down: int) -> IncompleteDump:
         return IncompleteDump(file=self.path, place=self.place(lines_down))
 
     def unreadable(self, lines_down: int, error: Exception) -> Skipped:
-        """A line of JSON that does not decode, unless that is because the file stops in it."""
+        """The record for a line of JSON that does not decode. Raises if the file ends in it."""
         if self.last and lines_down == self.data.count(b"\n") and "truncated" in str(error):
             raise self.cut_off(lines_down) from error
         return Skipped(f"the record cannot be read: {error}", self.place(lines_down))
 
 
+def after_last_line(data: bytearray) -> int:
+    return data.rfind(b"\n") + 1
+
+
 def json_pieces(
-    path: Path, boundary: Callable[[bytearray], int] = lambda lines: lines.rfind(b"\n") + 1
+    path: Path, boundary: Callable[[bytearray], int] = after_last_line
 ) -> Generator[Piece, None, None]:
     with closing(files(path)) as inside:
         for member, content in inside:
@@ -53,13 +57,14 @@ def split(
     origin: Piece,
     end: bytes,
     boundary: Callable[[bytearray], int],
-    needless: Callable[[bytearray], tuple[int, int]] = lambda record: (0, 0),
+    droppable: Callable[[bytearray], tuple[int, int]] = lambda record: (0, 0),
 ) -> Iterator[Piece]:
-    """Pieces that stop at `boundary`, which follows an `end`.
+    """Cut blocks into pieces of whole records, each of which closes with the bytes `end`.
 
-    A record over the limit loses its `needless` span and, if that is not enough, is passed over.
+    `boundary` finds the last place where the bytes so far may be cut. A record over the size limit
+    loses the span that `droppable` gives and, if that is not enough, is marked as oversized.
     """
-    held, line, position, passing = bytearray(), origin.line, 0, False
+    held, line, position, skipping = bytearray(), origin.line, 0, False
 
     def drop(start: int, stop: int) -> None:
         nonlocal line
@@ -79,15 +84,15 @@ def split(
         held += block
         size, ended = first_record(len(held) - len(block))
         if size > MAX_RECORD_BYTES:
-            start, stop = needless(held[:size])
+            start, stop = droppable(held[:size])
             drop(start, stop)
             size -= stop - start
         if size > MAX_RECORD_BYTES:
             yield piece(_HEAD_BYTES, oversized=True)
-            passing = True
-        if passing:
+            skipping = True
+        if skipping:
             drop(0, size if ended else max(0, size - len(end) + 1))
-            passing = not ended
+            skipping = not ended
         if ended and (size := boundary(held)):
             yield piece(size)
             drop(0, size)

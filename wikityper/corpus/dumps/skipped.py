@@ -22,7 +22,7 @@ class SkippedRecords:
         self._page_ids: set[int | None] = set()
 
     def add(self, skipped: Sequence[Skipped], file: Path, read: int) -> None:
-        """List them, and stop if they are too many beside the `read` good records so far."""
+        """Report them, and raise if there are too many for the `read` good records so far."""
         for cause, place, page_id in skipped:
             self.records.append(InputError(cause[:_MAX_DESCRIPTION], file, place))
             self._page_ids.add(page_id)
@@ -33,8 +33,8 @@ class SkippedRecords:
                 cause = f"too many records cannot be read ({count:,} beside {read:,} good ones)"
                 raise InputError(f"{cause}. The first: {first.cause}", first.file, first.place)
 
-    def among(self, stored: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """The stored pages that these records may be, which therefore do not count as deleted."""
+    def affected(self, stored: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """The stored pages that a skipped record may have held. They must not count as deleted."""
         if None in self._page_ids:
             yield from stored
         elif self._page_ids:

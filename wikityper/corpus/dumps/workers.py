@@ -27,14 +27,14 @@ Parse = Callable[[Piece], Iterable[Record]]  # must be picklable
 TRIAL_SECONDS = 0.3  # of parsing in this process, to see how long the rest would take
 WORTH_WORKERS_SECONDS = 1.0
 PIPE_SECONDS_PER_BYTE = 6e-9  # what it costs to send a piece out and its articles back
-_PIPE_BYTES = 2**20  # every read takes the GIL back, so fewer are quicker
+_PIPE_BYTES = 2**20  # large, since each read from a pipe has to wait for the GIL
 _SERVE = f"from {__name__} import serve; serve()"
 
 
 def parse_all(
     parse: Parse, pieces: Generator[Piece, None, None], path: Path
 ) -> Generator[Chunk, None, None]:
-    """Workers take over once parsing proves long, and what keeps cores idle."""
+    """Parse in this process, and switch to workers once parsing proves to be the bottleneck."""
     size, spent, began = on_disk(path).stat().st_size, 0.0, time.process_time()
     piping = 0.0
     with closing(pieces):
@@ -45,8 +45,8 @@ def parse_all(
             piping += PIPE_SECONDS_PER_BYTE * len(piece.data)
             yield chunk
             is_long = spent * (size / max(1, piece.position) - 1) >= WORTH_WORKERS_SECONDS
-            shared = (time.process_time() - began + piping) / CORES
-            if spent >= TRIAL_SECONDS and is_long and shared < spent:
+            per_core = (time.process_time() - began + piping) / CORES
+            if spent >= TRIAL_SECONDS and is_long and per_core < spent:
                 with closing(_Workers(parse)) as workers:
                     pool = ThreadPoolExecutor(CORES)
                     yield from in_order(pool, workers.parse, pieces, 2 * CORES)

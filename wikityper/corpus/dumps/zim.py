@@ -65,7 +65,7 @@ def _records(dump: Dump) -> Iterator[tuple[Record, int]]:
     size, count = archive.filesize, archive.entry_count
     for number in range(count):
         try:
-            entry = archive._get_entry_by_id(number)  # libzim has no other way to list entries
+            entry = archive._get_entry_by_id(number)  # private, but the only way to list entries
             record = _record(entry, archive, dump)
         except ARCHIVE_ERRORS as error:
             cause = f"the ZIM archive is damaged ({error})"

@@ -1,4 +1,4 @@
-"""From the lines of a table to its cells."""
+"""Splits the lines of a CSV or TSV file into cells."""
 
 import importlib.util
 import re

@@ -26,6 +26,7 @@ WIKIDATA_ID = (
     r"(?i)^<?(?:wdt?:|https?://(?:www\.|m\.)?wikidata\.org/"
     r"(?:entity/|prop/direct/|wiki/(?:Property:)?))?(?P<id>[QP][1-9][0-9]*)>?$"
 )
+_wikidata_id = re.compile(WIKIDATA_ID).match
 
 
 def squash(name: str) -> str:
@@ -91,7 +92,7 @@ class Table:
             yield number, cells
 
     def rows(self, needed: int = 0) -> Iterator[Row]:
-        """The same, but a faulty row, or one without `needed` cells, gives the cause instead."""
+        """Like iterating, but a faulty row, or one with under `needed` cells, gives a message."""
         header, width = self.header, len(self.header)
         if self._as_csv:
             rows = csv_rows(self._lines, self._above + 1, self._delimiter, self.path)
@@ -141,7 +142,7 @@ def page_columns(table: Table) -> tuple[int, int, int]:
 
 
 def hint_column(table: Table) -> int:
-    """An id that may be a document's or a row's, and so only tells namesakes apart."""
+    """An id column that may just number the rows, so only picks among pages of one title."""
     return table.column("doc_id", "document_id", "id")
 
 
@@ -161,9 +162,18 @@ def parse_page_id(cell: str, path: Path, line: int) -> int | None:
     raise fault(f"{cause}; in a spreadsheet, format the column as text", path, line)
 
 
+def parse_qid(cell: str) -> str | None:
+    """A Wikidata item's id as Q42, or None for a blank cell."""
+    if (match := _wikidata_id(cell)) and match[1][0] in "Qq":
+        return match[1].upper()
+    if is_blank(cell):
+        return None
+    raise InputError(f"{cell[:80]!r} is not a Wikidata id such as Q42")
+
+
 def wiki_among(cell: str, wikis: Collection[str]) -> str | None:
-    """A name in `wikis` stays: a collection may be called "faq", which looks like a language."""
-    name = cell.lower().removeprefix("_")  # an export's guard against spreadsheets
+    """Like `normalise_wiki`, but keeps the names in `wikis`: "faq" looks like a language code."""
+    name = cell.lower().removeprefix("_")  # exports add it, to protect a name from spreadsheets
     return name if name in wikis else normalise_wiki(cell)
 
 
@@ -178,8 +188,13 @@ def normalise_wiki(cell: str) -> str | None:
     return wikipedia[1].replace("-", "_") + "wiki" if wikipedia else cell
 
 
+def default_wiki(path: Path, wikis: Collection[str]) -> str | None:
+    """The wiki of rows that name none: the one that the file is named after, or the only one."""
+    return wiki_named_by(path, wikis) or (next(iter(wikis)) if len(wikis) == 1 else None)
+
+
 def wiki_named_by(path: Path, wikis: Collection[str]) -> str | None:
-    """The one wiki that a file's name points to, which need not be among `wikis`."""
+    """The one wiki that a file is named after, which need not be among `wikis`."""
     name = path.name.lower()
     known = {wiki.lower(): wiki for wiki in wikis}
     code = f"({LANGUAGE})"

@@ -12,7 +12,8 @@ from wikityper.common.errors import InputError
 from wikityper.common.files import files_in
 from wikityper.common.progress import note
 from wikityper.corpus.corpus import Corpus
-from wikityper.corpus.labels.files import read_labels, read_written, wiki_named_by
+from wikityper.corpus.io.tables import default_wiki
+from wikityper.corpus.labels.files import read_labels, read_written
 from wikityper.corpus.labels.pages import Count, PageFinder, Tally
 from wikityper.corpus.taxonomy import Taxonomy
 
@@ -62,7 +63,7 @@ def match_labels(
 def match_corrections(
     file: Path, corpus: Corpus, taxonomy: Taxonomy, sets: TypeSets
 ) -> dict[str, np.ndarray]:
-    """Like `match_labels`, for a file that outlives its pages: they may be gone, or merged."""
+    """Like `match_labels`, but a corrected page may since have been deleted or merged."""
     pages = {name: PageFinder(wiki) for name, wiki in corpus.items()}
     if file.exists() and any(record.labels for record in read_written(file)):
         tally = _match_file(file, pages, taxonomy, sets, own_names=True)
@@ -80,13 +81,13 @@ def _match_file(
     sets: TypeSets,
     own_names: bool = False,
 ) -> Tally:
-    named = wiki_named_by(file, pages) or (next(iter(pages)) if len(pages) == 1 else None)
+    default = default_wiki(file, pages)
     tally = Tally()
     records = read_labels(file, taxonomy, pages, own_names)
     while batch := list(islice(records, _RECORDS_PER_BATCH)):
         by_wiki = defaultdict(list)
         for record in batch:
-            by_wiki[record.wiki or named].append(record)
+            by_wiki[record.wiki or default].append(record)
         for wiki, group in by_wiki.items():
             if wiki is None:
                 raise InputError(

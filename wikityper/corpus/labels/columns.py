@@ -22,10 +22,10 @@ class LabelColumns:
         self._main, self._name = table.column(*_ANY), table.column(*LABEL_NAME)
         # Beside a column of ids, "type" is a label too. Beside "label" it may be anything.
         self._has_ids = has_column(table.header, *_ID)
-        self._rivals = [
+        self._alternatives = [
             at for at in map(table.column, _ID + _LABEL) if at not in (ABSENT, self._main)
         ]
-        self._further = [
+        self._numbered = [
             position
             for position, heading in enumerate(table.header)
             if position != self._main and re.fullmatch(r"(label|type)\d+", squash(heading))
@@ -34,7 +34,7 @@ class LabelColumns:
     def of(self, row: list[str], line: int) -> tuple[tuple[str, str], ...]:
         """The id and name of each label."""
         label, name = row[self._main], row[self._name]
-        for column in self._rivals if label or self._has_ids else ():
+        for column in self._alternatives if label or self._has_ids else ():
             cell = row[column]
             if not cell or loosely(cell) in (loosely(label), loosely(name)):
                 continue
@@ -47,4 +47,4 @@ class LabelColumns:
                 cause += f" say {label[:80]!r} and {name[:80]!r}; clear the wrong cells"
                 raise fault(cause, self._table.path, line)
         first = [(label, name)] if label or name else []
-        return (*first, *((row[column], "") for column in self._further if row[column]))
+        return (*first, *((row[column], "") for column in self._numbered if row[column]))

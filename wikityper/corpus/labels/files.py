@@ -17,7 +17,7 @@ from wikityper.corpus.labels.columns import LabelColumns, names_labels
 from wikityper.corpus.labels.ene_versions import version_of
 from wikityper.corpus.taxonomy import ENE_NAMES, Taxonomy, UnknownTypeError
 
-_COPIED = ("label", "transferred", "derived")  # the sources that are not the model
+_COPIED = ("label", "transferred", "derived")  # a prediction's sources other than the model
 # What SHINRA's zips hold beside labels: dumps and definitions.
 _NOT_LABELS = re.compile(r'(<|\{\s*"index"\s*:\s*\{|\{.*"parent_category")')
 _FIRST_V9_YEAR = "2022"

@@ -27,7 +27,7 @@ from wikityper.corpus.io.archives import on_disk
 from wikityper.corpus.snapshots.linking import REDIRECTS, Linker, redirects_in
 from wikityper.corpus.snapshots.sorting import ArticleSorter
 
-READER_VERSION = 3  # raise it when the same dump gives other articles
+READER_VERSION = 3  # increase it when a change makes the same dump give different articles
 
 
 @dataclass(frozen=True)
@@ -43,22 +43,22 @@ class SnapshotBuilder:
 
     def build_newest(self, dumps: Sequence[Dump], stored: Wiki | None) -> Wiki | None:
         """The newest complete snapshot among one wiki's dumps, or None if it is the stored one."""
-        refusals: list[IncompleteDump] = []
+        incomplete: list[IncompleteDump] = []
         for parts in snapshots_of(dumps):
             if stored and stored.snapshot.version == self._sources(parts) + self.ids_digest:
                 built = None
-            elif stored and refusals and stored.snapshot.date > parts[0].date != "":
-                built = None  # never fall back past what is already here
+            elif stored and incomplete and stored.snapshot.date > parts[0].date != "":
+                built = None  # the stored snapshot is newer than this fallback
             else:
                 try:
                     built = self._build(parts, stored)
-                except IncompleteDump as refusal:
-                    refusals.append(refusal)
+                except IncompleteDump as error:
+                    incomplete.append(error)
                     continue
-            for passed in refusals:
-                note(f"Passed over for an older, complete snapshot: {passed}")
+            for newer in incomplete:
+                note(f"Passed over for an older, complete snapshot: {newer}")
             return built
-        first = refusals[0]
+        first = incomplete[0]
         cause = f"{first.cause}. Download it again, or use --allow-partial to read what is there"
         raise InputError(cause, first.file, first.place)
 
@@ -76,7 +76,7 @@ class SnapshotBuilder:
 
     def _build(self, parts: Sequence[Dump], stored: Wiki | None) -> Wiki:
         first = parts[0]
-        id_table = self.id_table(first.wiki)  # a fault in them should not wait for the dump
+        id_table = self.id_table(first.wiki)  # first, so that a faulty one fails early
         sorter = ArticleSorter(self.folder / f"{first.wiki}.arrow")
         redirects: list[pa.RecordBatch] = []
         newer = stored and first.date > stored.snapshot.date
@@ -101,7 +101,7 @@ class SnapshotBuilder:
             list(map(str, skipped.records)),
         )
         kept = stored.batches() if stored else iter(())
-        kept = kept if partial else skipped.among(kept)
+        kept = kept if partial else skipped.affected(kept)
         built = self._write(snapshot, sorter, redirects, id_table, kept)
         if stored and first.format == "documents":
             staying = pc.is_in(stored.column("page_id"), built.column("page_id").combine_chunks())
@@ -117,7 +117,7 @@ class SnapshotBuilder:
         id_table: pa.Table,
         kept: Iterable[pa.RecordBatch],
     ) -> Wiki:
-        """Link and write what was read, and the other pages of `kept`."""
+        """Link and write the sorter's articles, plus the stored ones in `kept` that it lacks."""
         for batch in kept:
             sorter.add(batch)
             redirects += redirects_in([batch])
@@ -165,7 +165,7 @@ class SnapshotBuilder:
         """Read the parts, and return whether they were less than the whole wiki."""
         partial = bool(self.limit)
         if not self.limit and (cause := missing_parts(parts, last_page)):
-            partial = self._accept(IncompleteDump(cause, parts[0].path))
+            partial = self._accept_partial(IncompleteDump(cause, parts[0].path))
         sizes = [on_disk(part.path).stat().st_size for part in parts]
         ids = DocumentIds()
         with progress(f"read {parts[0].wiki}", sum(sizes), "B") as bar:
@@ -182,14 +182,14 @@ class SnapshotBuilder:
                             bar.update(sum(sizes[:number]) + min(bytes_read, sizes[number]) - bar.n)
                             if self.limit and sorter.count == self.limit:
                                 return True
-                except IncompleteDump as refusal:
-                    partial = self._accept(refusal)
+                except IncompleteDump as error:
+                    partial = self._accept_partial(error)
         return partial
 
-    def _accept(self, refusal: IncompleteDump) -> bool:
+    def _accept_partial(self, error: IncompleteDump) -> bool:
         if not self.allow_partial:
-            raise refusal
-        note(f"Reading what is there of {refusal}")
+            raise error
+        note(f"Reading what is there of {error}")
         return True
 
 

@@ -1,4 +1,4 @@
-"""Resolves a wiki's links through its redirects, and ties pages and links to Wikidata."""
+"""Resolves a wiki's links through its redirects, and gives pages and links their Wikidata ids."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -12,7 +12,7 @@ from wikityper.common.arrays import repeated, spans
 from wikityper.common.errors import InputError
 from wikityper.common.hashing import KeyIndex, hashes_of
 from wikityper.corpus.article import normalise_title
-from wikityper.corpus.io.tables import wiki_named_by
+from wikityper.corpus.io.tables import default_wiki
 from wikityper.corpus.wikidata.id_files import read_id_rows
 
 MAX_REDIRECT_HOPS = 4
@@ -35,14 +35,14 @@ def load_id_table(
     """The rows of id tables about the `wanted` wikis. `wikis` are those of the workspace."""
     batches = []
     for file in files:
-        named = wiki_named_by(file, wikis) or (next(iter(wikis)) if len(wikis) == 1 else None)
-        ties = read_id_rows(file, wikis)
-        while rows := list(islice(ties, _SLICE)):
-            if named is None and any(tie.wiki is None for tie in rows):
+        default = default_wiki(file, wikis)
+        id_rows = read_id_rows(file, wikis)
+        while rows := list(islice(id_rows, _SLICE)):
+            if default is None and any(row.wiki is None for row in rows):
                 cause = "there are several wikis: add a wiki column, or name the file after one"
                 raise InputError(cause, file)
-            kept = [tie._replace(wiki=tie.wiki or named) for tie in rows]
-            columns = list(zip(*(tie for tie in kept if tie.wiki in wanted), strict=True))
+            kept = [row._replace(wiki=row.wiki or default) for row in rows]
+            columns = list(zip(*(row for row in kept if row.wiki in wanted), strict=True))
             batches += [pa.record_batch(columns, schema=ID_TABLE)] if columns else []
     return pa.Table.from_batches(batches, ID_TABLE)
 
@@ -70,11 +70,11 @@ class _Lookup:
 class _IdColumn:
     """One column of the id tables, by page id or else by title."""
 
-    def __init__(self, ties: pa.Table, titles: np.ndarray, column: str, shared: np.ndarray):
-        """The `shared` titles belong to several pages, and so tie none."""
-        clear = ~np.isin(titles, shared)
-        self.by_id = _Lookup(ties["page_id"].fill_null(-1).to_numpy(), ties[column])
-        self.by_title = _Lookup(titles[clear], ties[column].filter(clear))
+    def __init__(self, id_table: pa.Table, titles: np.ndarray, column: str, shared: np.ndarray):
+        """The `shared` titles belong to several pages, so they identify none."""
+        unique = ~np.isin(titles, shared)
+        self.by_id = _Lookup(id_table["page_id"].fill_null(-1).to_numpy(), id_table[column])
+        self.by_title = _Lookup(titles[unique], id_table[column].filter(unique))
 
     def __call__(self, page_ids: np.ndarray, titles: np.ndarray) -> pa.Array:
         return pc.coalesce(self.by_id(page_ids), self.by_title(titles))
@@ -84,12 +84,12 @@ class Linker:
     """Fills in the fields of articles that depend on the whole wiki."""
 
     def __init__(
-        self, pages: Iterable[pa.Table], redirects: pa.Table, ties: pa.Table, capitalised: bool
+        self, pages: Iterable[pa.Table], redirects: pa.Table, id_table: pa.Table, capitalised: bool
     ):
         """`pages` have the page_id, title and qid of every article."""
-        tied_titles = hashes_of(
+        id_titles = hashes_of(
             normalise_title(title or "", capitalised)
-            for batch in ties.to_batches()
+            for batch in id_table.to_batches()
             for title in batch["title"].to_pylist()
         )
         keys, ids, stated = [], [], []
@@ -99,11 +99,12 @@ class Linker:
             stated += table["qid"].chunks
         titles = np.concatenate(keys)
         shared = titles[repeated(titles)]
-        self._qid = _IdColumn(ties, tied_titles, "qid", shared)
-        self._same_as = _IdColumn(ties, tied_titles, "same_as", shared)
-        tied = self._qid(np.concatenate(ids), titles)
-        self._own_qid = _Lookup(titles, pc.coalesce(pa.chunked_array(stated, pa.string()), tied))
+        self._qid = _IdColumn(id_table, id_titles, "qid", shared)
+        self._same_as = _IdColumn(id_table, id_titles, "same_as", shared)
+        listed = self._qid(np.concatenate(ids), titles)
+        self._own_qid = _Lookup(titles, pc.coalesce(pa.chunked_array(stated, pa.string()), listed))
 
+        # Follow each redirect to the end of its chain. An article hides a redirect of its title.
         self._redirects = redirects.combine_chunks()
         sources, rows = np.unique(title_keys(redirects["title"]), return_index=True)
         live = KeyIndex(titles).find(sources) < 0

@@ -1,6 +1,7 @@
-"""Sorts articles by page id on disk.
+"""Sorts articles by page id on disk, with an external merge sort.
 
-Dumps come in any order. A stable one keeps each run's rows together in the feature store.
+Dumps list pages in any order. In a fixed order, rows that were written to the feature store
+together are also read together.
 """
 
 from collections.abc import Iterator
@@ -44,7 +45,7 @@ class _Runs:
         self._writer.close()
 
     def gather(self, rows: np.ndarray, fields: list[str] | None = None) -> Iterator[pa.Table]:
-        """These rows, which ascend within each run, a bounded number and size at a time."""
+        """The given rows, in tables of bounded size. Those of one run must be in its order."""
         starts = np.array(self._starts)
         blocks = np.searchsorted(starts, rows, "right") - 1
         filled = np.cumsum(np.array(self._row_bytes, np.int64)[blocks])

@@ -93,7 +93,7 @@ class Taxonomy:
                 "import the column as text"
             )
         text = text[:200]
-        # Ids are only suggested where they are words: 1.7.19.3 is no mending of 1.7.19.13.
+        # Ids are only suggested where they are words: 1.7.19.3 is no typo for 1.7.19.13.
         words = {word for node in self.nodes for word in (node.id, node.name)}
         hint = did_you_mean(text, words) if any(map(str.isalpha, text)) else ""
         taxonomy = f"ENE v{self.ene_version}" if self.ene_version else self.name

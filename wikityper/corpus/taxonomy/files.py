@@ -50,7 +50,7 @@ def load_ene(version: int) -> Taxonomy:
 
 
 def read_descriptions(path: Path) -> dict[str, str]:
-    """By id, from a taxonomy's file."""
+    """The description of each type in a taxonomy's file, by id."""
     return {id_: text for _, id_, text in read_column(path, "description", "definition")}
 
 

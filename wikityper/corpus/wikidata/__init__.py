@@ -1,4 +1,4 @@
-"""Streaming readers of Wikidata's dumps, and of the table that ties a wiki's pages to it."""
+"""Streaming readers of Wikidata's dumps, and of the tables that give pages their Wikidata ids."""
 
 import re
 from pathlib import Path

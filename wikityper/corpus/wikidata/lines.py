@@ -7,7 +7,7 @@ from pathlib import Path
 from wikityper.common.errors import InputError
 from wikityper.common.progress import progress
 from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, Skipped
-from wikityper.corpus.dumps.pieces import Piece, split
+from wikityper.corpus.dumps.pieces import Piece, after_last_line, split
 from wikityper.corpus.dumps.skipped import SkippedRecords
 from wikityper.corpus.io.stream import IncompleteDump, blocks
 
@@ -39,14 +39,14 @@ class Lines:
             progress(f"read {self.path.name}", self.path.stat().st_size, "B") as bar,
         ):
             try:
-                for piece in split(content, origin, b"\n", lambda held: held.rfind(b"\n") + 1):
+                for piece in split(content, origin, b"\n", after_last_line):
                     if piece.oversized:
                         limit = f"the limit of {MAX_RECORD_BYTES // 2**20} MiB"
                         self.skip(f"the line is longer than {limit}", piece, 0)
                     else:
                         yield piece
                     bar.update(piece.position - bar.n)
-            except IncompleteDump as error:  # which would hint at --allow-partial, of no use here
+            except IncompleteDump as error:  # --allow-partial does not apply to these files
                 raise self.cut_off(error.place) from error
         if self._skipped.records and not self.good:
             raise self._skipped.records[0]

@@ -15,7 +15,8 @@ from wikityper.corpus.wikitext.prose import decode_entities, to_prose
 from wikityper.corpus.wikitext.templates import words_of
 
 MAX_NESTING = 120  # MediaWiki stops at 100
-MAX_WIKI_PAGE, MAX_NESTING_BEYOND = 2**21, 20  # each level takes a pass over the text
+# Each level takes a pass over the text, so a page over MediaWiki's size limit gets fewer.
+MAX_WIKI_PAGE, MAX_NESTING_BEYOND = 2**21, 20
 MAX_ANCHOR = 2000
 MAX_TITLE = 255  # MediaWiki's limit
 ANY_SITE = Site()

@@ -1,4 +1,10 @@
-"""Which of a user's types each leaf of ENE v8 belongs to."""
+"""Maps the leaves of ENE v8, which the base model predicts, to a user's own types.
+
+An `ene` column in the taxonomy settles it (`stated`). Otherwise a type's name and description are
+split into phrases (`items`). Each phrase is matched to a sense in the shipped lexicon (`matching`),
+and each sense covers some leaves (`cover`). These are the type's claims (`claims`), and each leaf
+is shared out among the types that claim it (`guess`).
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What each type lays claim to, judged without regard to the other types' claims."""
+"""The ENE leaves that each type's name and description cover, regardless of other types."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from wikityper.corpus.taxonomy.mapping.lexicon import NOTHING, REST, load_lexico
 from wikityper.corpus.taxonomy.mapping.matching import Match, exact_matches, find_matches
 from wikityper.corpus.taxonomy.mapping.wording import readable_names
 
-_OUT_OF_CONTEXT = 0.35  # what is left of a loose match that is unlike the type's sure ones
+_OUT_OF_CONTEXT = 0.35  # scales an inexact match that is in another branch than the exact ones
 _PLAIN, _LIKELY, _UNLIKELY = 0.95, 0.7, 0.45  # confidences
 _QUALIFIED_PART = 0.1  # how much of City is taken to be "Italian city"
 
@@ -93,7 +93,7 @@ def _claims(
 
 
 def _cover(named: list[Match], described: list[Match], is_open: bool) -> Cover:
-    """A name and its description together, each read in the light of the other."""
+    """What a name and its description cover together. Each can discount the other."""
     by_name, several = cover_of(named), len(described) > 3
     trust = min((match.confidence for match in named), default=0)
     if len(described) == 1 and by_name.whole.max() == 1 and by_name.whole.sum() < 2:
@@ -102,22 +102,22 @@ def _cover(named: list[Match], described: list[Match], is_open: bool) -> Cover:
     described = [
         match
         for match in described
-        if trust < (SURE if match.qualified else _PLAIN) or not _is_genus(match, by_name)
+        if trust < (SURE if match.qualified else _PLAIN) or not _is_hypernym(match, by_name)
     ]
     listed = [match for match in described if match.confidence >= np.clip(trust, SURE, _PLAIN)]
-    cover = united(cover_of(described), _as_trusted(by_name, listed, is_open))
+    cover = united(cover_of(described), _discounted(by_name, listed, is_open))
     return widened(cover, _LIKELY if is_open or several else _UNLIKELY) if listed else cover
 
 
-def _is_genus(match: Match, name: Cover) -> bool:
+def _is_hypernym(match: Match, name: Cover) -> bool:
     """Whether this is the "vehicle" of "Ship: a vehicle that floats", which claims no cars."""
-    genus = cover_of([match]).whole
+    hypernym = cover_of([match]).whole
     own = np.where((name.whole >= SURE) | (name.part > 0.6), 1, name.part)
-    is_wider = genus[own > 0].any() and (genus >= _LIKELY).sum() > own.sum()
+    is_wider = hypernym[own > 0].any() and (hypernym >= _LIKELY).sum() > own.sum()
     return match.confidence < _PLAIN and bool(is_wider)
 
 
-def _as_trusted(name: Cover, listed: list[Match], is_open: bool) -> Cover:
+def _discounted(name: Cover, listed: list[Match], is_open: bool) -> Cover:
     """A name counts for less where the description lists other things, or only a few."""
     exact = cover_of(listed)
     touched = (exact.whole > 0) | (exact.part > 0)

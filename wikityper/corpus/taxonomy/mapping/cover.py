@@ -44,7 +44,7 @@ def united(*covers: Cover) -> Cover:
 
 
 def widened(cover: Cover, confidence: float) -> Cover:
-    """With the narrowest sense that takes in a whole list: "mountain or lake" suggests islands."""
+    """Add the narrowest sense that includes a whole list: "mountain or lake" suggests islands."""
     lexicon = load_lexicon()
     named = ((cover.whole >= SURE) & (cover.breadth <= 2)) | (cover.part >= 0.1)
     if named.sum() < 2 or ((cover.whole >= SURE) & (cover.breadth > 2))[~named].sum() > named.sum():

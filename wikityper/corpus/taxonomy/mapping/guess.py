@@ -23,16 +23,16 @@ def guess_shares(
     is_open = np.isin(np.arange(len(taxonomy)), open_types)[:, None].astype(np.float64)
     whole = claims.whole * is_open
     # A sure claim beats a doubtful one, and of sure ones the narrowest wins.
-    weights = _hand_down(taxonomy, (whole**4 / np.sqrt(claims.breadth)) ** 6)
+    weights = _prefer_descendants(taxonomy, (whole**4 / np.sqrt(claims.breadth)) ** 6)
     weights *= weights >= _SMALLEST * weights.max(axis=0)
     # A fairly sure claim is as good as certain, and a faint one as good as none.
     total = np.interp(whole.max(axis=0), (0.3, SURE), (0, 1))
-    rest = _hand_down(taxonomy, claims.rest * is_open)
+    rest = _prefer_descendants(taxonomy, claims.rest * is_open)
     shares = _with_parts(_scaled(weights, total) + _scaled(rest, 1 - total), claims.part * is_open)
     return (shares * is_leaf()).T.astype(np.float32)
 
 
-def _hand_down(taxonomy: Taxonomy, weights: np.ndarray) -> np.ndarray:
+def _prefer_descendants(taxonomy: Taxonomy, weights: np.ndarray) -> np.ndarray:
     """Drop a type's claim where one of its descendants has nearly as strong a one."""
     below, kept = np.zeros_like(weights), weights.copy()
     for type_, parent in reversed(list(enumerate(taxonomy.parents))):

@@ -48,7 +48,7 @@ def words_of(text: str) -> list[str]:
 
 
 def key(text: str) -> str:
-    """What "Sports teams", "sport team" and "sportsteam" mostly have in common. Not a word."""
+    """A phrase's lookup key: its stemmed words joined, so "Sports teams" equals "sport team"."""
     return "".join(map(_stem, words_of(text))).replace("isation", "ization")
 
 
