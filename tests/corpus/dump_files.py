@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wikityper.corpus.article import SCHEMA, from_batch
-from wikityper.corpus.dumps import Dump, IncompleteDump, find_dumps, read_dump
+from wikityper.corpus.dumps import Dump, find_dumps, read_dump
+from wikityper.corpus.io.stream import IncompleteDump
 from wikityper.corpus.snapshots import SnapshotBuilder
 from wikityper.corpus.snapshots.linking import load_id_table
 

@@ -122,9 +122,8 @@ class BlockReader(io.BufferedIOBase):
             yield data, self.position
 
     def read(self, size: int | None = -1) -> bytes:
-        return b"".join(
-            data for data, _ in self.take(sys.maxsize if size is None or size < 0 else size)
-        )
+        wanted = sys.maxsize if size is None or size < 0 else size
+        return b"".join(data for data, _ in self.take(wanted))
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         for _ in self.take(sys.maxsize if whence == io.SEEK_END else offset - self._offset):

@@ -92,12 +92,9 @@ def test_rows_after_a_quote_that_never_closes_are_still_read(tmp_path):
     assert rows == [(3, ["B", "b", ""]), (4, ["C", "two\nlines", ""]), (6, ["D", "d", ""])]
 
 
-def test_a_quoted_cell_may_hold_a_tab(tmp_path):
+def test_a_quoted_cell_may_hold_tabs_and_many_lines(tmp_path):
     assert read(tmp_path, 'title\tlabel\n"a\tb"\tCity\n') == [("a\tb", "City")]
     assert read(tmp_path, 'title\tlabel\n"a\tb\nc\nd"\tCity\n') == [("a\tb\nc\nd", "City")]
-
-
-def test_a_quoted_cell_may_hold_tabs_and_many_lines(tmp_path):
     cell = "a\tb\n" * 1000 + "c"
     assert read(tmp_path, f'title\tlabel\nA\t"{cell}"\nB\tb\n') == [("A", cell), ("B", "b")]
 

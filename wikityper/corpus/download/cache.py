@@ -11,7 +11,8 @@ from wikityper.common.progress import note
 from wikityper.corpus.download.releases import Release, RemoteFile, releases
 from wikityper.corpus.download.server import DownloadError, Server
 from wikityper.corpus.download.transfer import current_path, fetch, size_of
-from wikityper.corpus.dumps import IncompleteDump, find_dumps, read_dump
+from wikityper.corpus.dumps import find_dumps, read_dump
+from wikityper.corpus.io.stream import IncompleteDump
 from wikityper.corpus.io.tables import normalise_wiki
 
 FIRST_HEAD_BYTES = 2**18  # about one block of bzip2, which is read whole or not at all

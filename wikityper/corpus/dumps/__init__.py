@@ -13,17 +13,7 @@ from wikityper.corpus.dumps.document_files import TEXT_FIELDS
 from wikityper.corpus.dumps.documents import DocumentIds
 from wikityper.corpus.dumps.dump import Chunk, Dump
 from wikityper.corpus.io.archives import is_zip, on_disk
-from wikityper.corpus.io.stream import IncompleteDump, head_of, members
-
-__all__ = [
-    "Chunk",
-    "Dump",
-    "IncompleteDump",
-    "find_dumps",
-    "missing_parts",
-    "read_dump",
-    "snapshots_of",
-]
+from wikityper.corpus.io.stream import head_of, members
 
 _READERS = {
     "cirrus": cirrus,

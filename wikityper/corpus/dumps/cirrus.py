@@ -10,8 +10,8 @@ import msgspec
 
 from wikityper.corpus import wikitext
 from wikityper.corpus.article import Article
-from wikityper.corpus.dumps.dump import TOO_LARGE, Chunk, Dump, Record, Redirect, Skipped, describe
-from wikityper.corpus.dumps.pieces import Piece, json_pieces
+from wikityper.corpus.dumps.dump import Chunk, Dump, Record, Redirect, Skipped, describe
+from wikityper.corpus.dumps.pieces import Piece, line_pieces
 from wikityper.corpus.dumps.workers import parse_all
 from wikityper.corpus.wikitext.names import MAIN, Site
 
@@ -64,14 +64,14 @@ _BANNERS = re.compile(
 
 
 def identify(path: Path) -> list[Dump]:
-    documents = (page for piece in json_pieces(path, _boundary) for page in _documents(piece))
+    documents = (page for piece in line_pieces(path, _boundary) for page in _documents(piece))
     pages = (page for page in islice(documents, _TRIES) if isinstance(page, _Line))
     first = next(pages, _Line())
     return [describe(path, first.wiki or "", first.language or "")]
 
 
 def read(dump: Dump) -> Iterator[Chunk]:
-    return parse_all(partial(_records, dump), json_pieces(dump.path, _boundary), dump.path)
+    return parse_all(partial(_records, dump), line_pieces(dump.path, _boundary), dump.path)
 
 
 def _boundary(lines: bytearray) -> int:
@@ -138,8 +138,7 @@ def _starting_at(opening: str, text: str) -> str:
 def _documents(piece: Piece) -> Iterator[_Line | Skipped]:
     """Each page's document, with its title and id checked."""
     if piece.oversized:
-        indexed = _INDEXED_ID.match(piece.data)
-        yield Skipped(TOO_LARGE, piece.place(0), int(indexed[1]) if indexed else None)
+        yield piece.too_large(_INDEXED_ID.match(piece.data))
         return
     index, number = None, 0
     for number, text in piece.lines():

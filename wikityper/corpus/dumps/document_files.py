@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wikityper.common.errors import InputError
-from wikityper.corpus.dumps.dump import TOO_LARGE, Skipped
-from wikityper.corpus.dumps.pieces import Piece, json_pieces
+from wikityper.corpus.dumps.dump import Skipped
+from wikityper.corpus.dumps.pieces import Piece, line_pieces
 from wikityper.corpus.io.archives import READ_ERRORS, check_expansion, on_disk, opened
 from wikityper.corpus.io.stream import head_of
 from wikityper.corpus.io.table_rows import MAX_CELL
@@ -73,9 +73,9 @@ def _table(path: Path) -> Documents:
 
 
 def _json(path: Path) -> Documents:
-    for piece in json_pieces(path):
+    for piece in line_pieces(path):
         if piece.oversized:
-            yield Skipped(TOO_LARGE, piece.place(0)), piece.position
+            yield piece.too_large(), piece.position
             continue
         for number, line in piece.lines():
             try:

@@ -19,8 +19,8 @@ from wikityper.corpus import wikitext
 from wikityper.corpus.article import Article, distinct, normalise_title
 from wikityper.corpus.dumps import html_page
 from wikityper.corpus.dumps.cirrus import template_names
-from wikityper.corpus.dumps.dump import TOO_LARGE, Chunk, Dump, Record, Redirect, Skipped, describe
-from wikityper.corpus.dumps.pieces import Piece, json_pieces
+from wikityper.corpus.dumps.dump import Chunk, Dump, Record, Redirect, describe
+from wikityper.corpus.dumps.pieces import Piece, line_pieces
 from wikityper.corpus.dumps.workers import parse_all
 from wikityper.corpus.wikitext.names import MAIN, Site
 
@@ -93,7 +93,7 @@ def identify(path: Path) -> list[Dump]:
 
 
 def _origins(path: Path) -> Iterator[tuple[str, str]]:
-    for piece in json_pieces(path):
+    for piece in line_pieces(path):
         for _, line in piece.lines():
             with suppress(ValueError, RecursionError):
                 page = _decode_origin(line)
@@ -102,13 +102,12 @@ def _origins(path: Path) -> Iterator[tuple[str, str]]:
 
 def read(dump: Dump) -> Iterator[Chunk]:
     wiki = dump.only_wiki or next(_origins(dump.path), ("", ""))[0]
-    return parse_all(partial(_records, dump, wiki), json_pieces(dump.path), dump.path)
+    return parse_all(partial(_records, dump, wiki), line_pieces(dump.path), dump.path)
 
 
 def _records(dump: Dump, wiki: str, piece: Piece) -> Iterator[Record]:
     if piece.oversized:
-        own = _OWN_ID.match(piece.data)
-        yield Skipped(TOO_LARGE, piece.place(0), int(own[1]) if own else None)
+        yield piece.too_large(_OWN_ID.match(piece.data))
         return
     site = _SITES[dump.capitalised]
     for number, line in piece.lines():

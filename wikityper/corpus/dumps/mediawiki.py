@@ -13,16 +13,7 @@ from wikityper.common.compression import Blocks
 from wikityper.common.errors import InputError
 from wikityper.corpus import wikitext
 from wikityper.corpus.article import normalise_title
-from wikityper.corpus.dumps.dump import (
-    TOO_LARGE,
-    Chunk,
-    Dump,
-    Record,
-    Redirect,
-    Skipped,
-    describe,
-    wiki_at,
-)
+from wikityper.corpus.dumps.dump import Chunk, Dump, Record, Redirect, Skipped, describe, wiki_at
 from wikityper.corpus.dumps.pieces import Piece, split
 from wikityper.corpus.dumps.workers import parse_all
 from wikityper.corpus.io.stream import blocks, head_of
@@ -139,9 +130,7 @@ def _site(namespaces: tuple[tuple[str, int], ...], capitalised: bool) -> Site:
 def _records(dump: Dump, namespaces: tuple[tuple[str, int], ...], piece: Piece) -> Iterator[Record]:
     data, ended, rest = piece.data.partition(_DUMP_END)
     if piece.oversized:
-        stated = _PAGE_ID.search(data)
-        start = data.count(b"\n", 0, _first_page(piece))
-        yield Skipped(TOO_LARGE, piece.place(start), int(stated[1]) if stated else None)
+        yield piece.too_large(_PAGE_ID.search(data), data.count(b"\n", 0, _first_page(piece)))
         return
     if _PAGE.search(rest):
         cause = "pages follow the end of the dump; give joined dumps as separate files"

@@ -1,6 +1,7 @@
 """Cuts a dump between records, so that each piece can be parsed by itself and in any process."""
 
 import io
+import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, Skipped
+from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, TOO_LARGE, Skipped
 from wikityper.corpus.io.stream import IncompleteDump, files
 
 _HEAD_BYTES = 2**16
@@ -30,6 +31,9 @@ class Piece(NamedTuple):
         """The lines that are not blank, each with its offset from the piece's first line."""
         return (line for line in enumerate(io.BytesIO(self.data)) if not line[1].isspace())
 
+    def too_large(self, page_id: re.Match[bytes] | None = None, lines_down: int = 0) -> Skipped:
+        return Skipped(TOO_LARGE, self.place(lines_down), int(page_id[1]) if page_id else None)
+
     def cut_off(self, lines_down: int) -> IncompleteDump:
         return IncompleteDump(file=self.path, place=self.place(lines_down))
 
@@ -40,12 +44,8 @@ class Piece(NamedTuple):
         return Skipped(f"the record cannot be read: {error}", self.place(lines_down))
 
 
-def after_last_line(data: bytearray) -> int:
-    return data.rfind(b"\n") + 1
-
-
-def json_pieces(
-    path: Path, boundary: Callable[[bytearray], int] = after_last_line
+def line_pieces(
+    path: Path, boundary: Callable[[bytearray], int] = lambda lines: lines.rfind(b"\n") + 1
 ) -> Generator[Piece, None, None]:
     with closing(files(path)) as inside:
         for member, content in inside:

@@ -12,7 +12,7 @@ from wikityper.common.errors import InputError
 from wikityper.corpus.io import archives
 from wikityper.corpus.io.archives import READ_ERRORS, check_expansion, is_data, on_disk
 
-_HEAD_BYTES, _LARGEST_BLOCK = 2**15, 2**20
+_LARGEST_BLOCK = 2**20
 
 
 class IncompleteDump(InputError):  # noqa: N818
@@ -116,14 +116,14 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
             yield cast(IO[bytes], BlockReader(content))
 
 
-def head_of(path: Path) -> bytes:
+def head_of(path: Path, size: int = 2**15) -> bytes:
     """Enough of the first file's content to tell its format by."""
     head = b""
     with closing(files(path)) as inside:
         for _, content in inside:
             try:
                 for block, _ in content:
-                    if len(head := head + block) >= _HEAD_BYTES:
+                    if len(head := head + block) >= size:
                         break
             except InputError:
                 if not head:  # otherwise the reader reports it, after the pages before it

@@ -20,10 +20,11 @@ from wikityper.common.progress import note, progress
 from wikityper.common.threads import in_order
 from wikityper.corpus.article import SCHEMA
 from wikityper.corpus.corpus import METADATA_KEY, Snapshot, Wiki
-from wikityper.corpus.dumps import Dump, IncompleteDump, missing_parts, read_dump, snapshots_of
+from wikityper.corpus.dumps import Dump, missing_parts, read_dump, snapshots_of
 from wikityper.corpus.dumps.documents import DocumentIds
 from wikityper.corpus.dumps.skipped import SkippedRecords
 from wikityper.corpus.io.archives import on_disk
+from wikityper.corpus.io.stream import IncompleteDump
 from wikityper.corpus.snapshots.linking import REDIRECTS, Linker, redirects_in
 from wikityper.corpus.snapshots.sorting import ArticleSorter
 

@@ -1,28 +1,24 @@
 """What the readers of Wikidata's line-by-line files share."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from wikityper.common.errors import InputError
 from wikityper.common.progress import progress
 from wikityper.corpus.dumps.dump import MAX_RECORD_BYTES, Skipped
-from wikityper.corpus.dumps.pieces import Piece, after_last_line, split
+from wikityper.corpus.dumps.pieces import Piece, line_pieces
 from wikityper.corpus.dumps.skipped import SkippedRecords
-from wikityper.corpus.io.stream import IncompleteDump, blocks
+from wikityper.corpus.io.stream import IncompleteDump, head_of
 
 _CUT_OFF = "the file is cut off; download it again, or take an excerpt of whole lines"
 
 
 def head(path: Path, size: int = 2**15) -> bytes:
     """At least `size` bytes, if there are that many. A fault is left for the reader to report."""
-    start = bytearray()
-    with suppress(InputError), closing(blocks(path)) as content:
-        for block, _ in content:
-            start += block
-            if len(start) >= size:
-                break
-    return bytes(start)
+    with suppress(InputError):
+        return head_of(path, size)
+    return b""
 
 
 class Lines:
@@ -33,13 +29,9 @@ class Lines:
         self._skipped = SkippedRecords()
 
     def __iter__(self) -> Iterator[Piece]:
-        origin = Piece(b"", self.path, "", 1, 0)
-        with (
-            closing(blocks(self.path)) as content,
-            progress(f"read {self.path.name}", self.path.stat().st_size, "B") as bar,
-        ):
+        with progress(f"read {self.path.name}", self.path.stat().st_size, "B") as bar:
             try:
-                for piece in split(content, origin, b"\n", after_last_line):
+                for piece in line_pieces(self.path):
                     if piece.oversized:
                         limit = f"the limit of {MAX_RECORD_BYTES // 2**20} MiB"
                         self.skip(f"the line is longer than {limit}", piece, 0)
