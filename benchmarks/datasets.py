@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from wikityper.corpus.article import Article
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.corpus.labels.splits import Part
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.settings.options import saved_job

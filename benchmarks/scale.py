@@ -14,7 +14,7 @@ from benchmarks.datasets import COMMAND, job_of, options_of, wikityper
 from tests.tiny import write_encoder
 from tests.wikis import write_dump
 from wikityper.corpus.article import Article
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 
 
 def labelled_articles(data: Path, root: Path) -> list[tuple[Article, list[str]]]:

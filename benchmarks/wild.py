@@ -19,7 +19,7 @@ from benchmarks.datasets import Pages, job_of, wikityper
 from benchmarks.peers import linear
 from benchmarks.peers.finetuned import finetuned
 from teaching.lessons import read_lessons
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.basemodel.excerpt import FIELDS, Excerpt, excerpt_of
 from wikityper.extractors.lexical.terms import UNSPACED

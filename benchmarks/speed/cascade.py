@@ -14,7 +14,7 @@ from benchmarks.speed.timing import PRODUCT, Timing
 from tests.wikis import write_dump
 from wikityper import load
 from wikityper.corpus.article import Article
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.extractors.runtime import Runtime
 
 STAGE = "Typing new articles"

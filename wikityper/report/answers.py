@@ -14,7 +14,7 @@ from wikityper.classifier.scorer import IGNORED
 from wikityper.common.arrays import spans
 from wikityper.common.parquet import row_groups
 from wikityper.corpus.corpus import Corpus
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.corpus.labels.splits import Labels
 from wikityper.corpus.taxonomy import Taxonomy
 

@@ -9,7 +9,7 @@ from wikityper.common.errors import InputError
 from wikityper.common.hashing import hash_of
 from wikityper.corpus.corpus import open_corpus
 from wikityper.corpus.dumps import find_dumps
-from wikityper.corpus.labels import TypeSets, match_corrections, match_labels
+from wikityper.corpus.labels.matching import TypeSets, match_corrections, match_labels
 from wikityper.corpus.labels.splits import Labels, Part, entities_of, split
 from wikityper.corpus.snapshots import SnapshotBuilder
 from wikityper.corpus.snapshots.linking import load_id_table

@@ -7,8 +7,8 @@ import pytest
 
 from tests.corpus.dump_files import build, cirrus, lines, read, saved, tarred, zipped
 from wikityper.common.errors import InputError
-from wikityper.corpus.labels import TypeSets, match_labels
 from wikityper.corpus.labels.files import read_labels, read_written
+from wikityper.corpus.labels.matching import TypeSets, match_labels
 from wikityper.corpus.taxonomy.files import load_taxonomy
 
 V8, V9 = load_taxonomy("ene"), load_taxonomy("ene9")

@@ -14,7 +14,7 @@ from wikityper.common.arrays import rank_in_run, repeated
 from wikityper.common.files import atomic
 from wikityper.common.hashing import KeyIndex, hashes_of, mix
 from wikityper.corpus.corpus import METADATA_KEY, Corpus
-from wikityper.corpus.labels import UNLABELLED, TypeSets
+from wikityper.corpus.labels.matching import UNLABELLED, TypeSets
 
 Source = Literal["model", "label", "transferred"]
 NO_HINT = -1

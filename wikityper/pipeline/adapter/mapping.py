@@ -13,7 +13,7 @@ from wikityper.classifier.adapter import BASE, LEXICAL, TEXT
 from wikityper.common.arrays import rank_in_run
 from wikityper.common.hashing import mix
 from wikityper.corpus.derive.rules import Rule
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.corpus.labels.splits import Part, saved_notes
 from wikityper.corpus.taxonomy.mapping import map_ene, type_descriptions
 from wikityper.extractors.basemodel.extractor import Base

@@ -13,7 +13,7 @@ from wikityper.classifier.dataset import Dataset
 from wikityper.common.errors import InputError
 from wikityper.common.files import atomic
 from wikityper.common.hashing import mix
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.text import Text
 from wikityper.pipeline.adapter.mapping import (

@@ -11,7 +11,7 @@ import torch
 
 from wikityper.common.arrays import rank_in_run
 from wikityper.common.errors import InputError
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.extractors.tuning import multi_hot
 from wikityper.pipeline.browse.catalogue import PageFile, PageKey
 from wikityper.pipeline.browse.doubts import doubts

@@ -17,7 +17,7 @@ from wikityper.classifier.classifier import Classifier
 from wikityper.common.files import atomic
 from wikityper.common.hashing import mix
 from wikityper.common.progress import progress
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.pipeline.branch import ROWS_PER_FETCH, Branch
 from wikityper.pipeline.job import Job, Stage
 

@@ -17,7 +17,7 @@ from wikityper.common.files import (
     write_json,
 )
 from wikityper.common.hashing import digest, digest_files
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.corpus.labels.splits import Part
 from wikityper.extractors.base import Extractor
 from wikityper.extractors.runtime import seeded

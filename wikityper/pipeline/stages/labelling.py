@@ -19,8 +19,8 @@ from wikityper.corpus.derive.classes import class_evidence
 from wikityper.corpus.derive.evidence import CONFLICT, Evidence
 from wikityper.corpus.derive.rules import ENE_V8_RULES, Rule, read_rules
 from wikityper.corpus.derive.templates import template_evidence
-from wikityper.corpus.labels import UNLABELLED, TypeSets, match_corrections, match_labels
 from wikityper.corpus.labels.files import read_labels, read_written
+from wikityper.corpus.labels.matching import UNLABELLED, TypeSets, match_corrections, match_labels
 from wikityper.corpus.labels.splits import NO_HINT, Labels, saved_notes, split
 from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.pipeline.adapter.mapping import TypeMapping, sentence_model, type_mapping

@@ -13,7 +13,7 @@ from wikityper.classifier.decisions import Choice
 from wikityper.classifier.decisions.pooling import EntityPool
 from wikityper.common.files import atomic
 from wikityper.common.progress import progress
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.corpus.taxonomy import Taxonomy
 from wikityper.pipeline.branch import ROWS_PER_FETCH
 from wikityper.pipeline.job import Job, Stage

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wikityper.corpus.labels import UNLABELLED
+from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.corpus.labels.splits import NO_HINT, Part
 
 
