@@ -11,7 +11,7 @@ from wikityper.classifier.fusion.training import Trainer
 def score_with(
     whole: Classifier, names: Collection[str], pages: Dataset, validation: Dataset, seed: int
 ) -> dict[str, Any]:
-    """Paths are trained apart, so the network of a subset can borrow those it has in common."""
+    """Score on these aspects alone. The paths of `whole` are reused, and only a mixer is fitted."""
     aspects = [aspect for aspect in whole.aspects if aspect.name in names]
     rule = whole.rule
     part = Classifier(
@@ -19,7 +19,7 @@ def score_with(
     )
     (network,), (trained,) = part.members, whole.members
     for number, path in enumerate(network.paths):
-        # Without a twin it joins several aspects, and the whole's was trained to do without some.
+        # The smallest trained path that covers these aspects; dropout taught it to lack the rest.
         joining = (other for other in trained.paths if set(path.aspects) <= set(other.aspects))
         network.path_modules[number] = min(joining, key=lambda other: len(other.aspects))
     part.aspects = whole.aspects

@@ -18,8 +18,8 @@ NEVER = 2.0  # certainties run from 0 to 1
 
 class Cascade(msgspec.Struct, frozen=True):
     steps: list[list[str]]  # the aspects that each step adds
-    thresholds: list[float] = []  # the certainty that ends a page's way, at each step but the last
-    languages: list[str] = []  # those it was checked on; pages in any other take every step
+    thresholds: list[float] = []  # the certainty at which a page exits, for each step but the last
+    languages: list[str] = []  # those it was tuned on; pages in any other take every step
 
     def aspects(self, step: int) -> list[str]:
         return [name for names in self.steps[: step + 1] for name in names]
@@ -70,7 +70,7 @@ def tune_cascade(
 
 
 def _candidates(certainty: Tensor) -> list[float]:
-    """Highest first."""
+    """Thresholds to try: quantiles of the certainty, highest first."""
     shares = torch.linspace(1, 0, CANDIDATES + 1)[1:]
     return certainty.quantile(shares).tolist() if len(certainty) else []
 
@@ -81,6 +81,6 @@ def _gains(given: Tensor, gold: Tensor) -> Tensor:
 
 
 def _loss(full: Tensor, cascaded: Tensor) -> float:
-    """The F1 lost, plus its standard error had one more page changed: few pages prove little."""
+    """The F1 lost plus a standard error, smoothed so that a small sample never looks safe."""
     changes = full - cascaded
     return float(changes.sum() + (changes.square().sum() + len(changes) ** -2).sqrt())

@@ -75,7 +75,7 @@ class Classifier:
         labels = pages.labels()
         types = sorted({position for positions in set(labels) for position in positions})
         tuned = count_labels(labels, types)
-        tuned.keep_from = decide.precision / 100  # unless validation pages tell better
+        tuned.keep_from = decide.precision / 100  # until validation pages tune it
         return Classifier(aspects, taxonomy, types, tuned, train, decide)
 
     @classmethod
@@ -120,7 +120,7 @@ class Classifier:
         return pages.subset(subset(pages.entities[pages.rows], member, len(self.members)))
 
     def measure(self, validation: Dataset, max_loss: float) -> None:
-        """Take all that the validation pages tell, before they are trained on."""
+        """Tune the rule and the cascade, and score, before the validation pages are trained on."""
         self.validation = self.validate(validation)
         self._find_gains(validation, self.validation["f1"])
         self.fit_cascade(validation, max_loss, labelled=True)
@@ -131,7 +131,7 @@ class Classifier:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Of a page's logits."""
+        """The shape of one page's logits: (members, types)."""
         return self.settings.members, len(self.types)
 
     def route(self, cascade: bool) -> Cascade:
@@ -150,7 +150,7 @@ class Classifier:
         return {a.name: batch[a.name] if a.name in batch else a.absent(pages) for a in self.aspects}
 
     def logits_of(self, pages: Dataset, names: Sequence[str] | None = None) -> Tensor:
-        """From all the aspects, or from these."""
+        """From all the aspects or just `names`, pooled by entity if the settings say so."""
         logits = self._own_logits(pages, names or self.names)
         pool = self.rule.settings.pool_entities
         return pooled(logits, pages.entities[pages.rows]) if pool else logits
@@ -233,7 +233,7 @@ class Classifier:
 
     @classmethod
     def _of(cls, saved: dict[str, Any], folder: Path) -> tuple["Classifier", nn.Module]:
-        """What a description describes, and the module that its weights belong in."""
+        """The classifier that classifier.json describes, and the module to load weights into."""
         self = cls(
             *(saved[k] for k in ("aspects", "taxonomy", "types", "tuned", "train", "decide"))
         )
@@ -253,5 +253,5 @@ def report(answers: Answers, taxonomy: Taxonomy) -> dict[str, Any]:
 
 
 def _compact(key: str, value: Tensor) -> Tensor:
-    # The terms' weights are nearly all of the file.
+    # Half precision for the terms' weights, which are nearly all of the file.
     return value.half() if key.endswith(".weights") else value

@@ -173,7 +173,7 @@ def _read_gold(
         versions.add(record.labels, record.form, path, record.line)
         if None in wikis and max(len(files), len(wikis)) > 1:
             raise _unnamed(path, record)
-    # Without a taxonomy, a date is known for a mangled id only by the ENE ids around it.
+    # No taxonomy is given, so a date counts as a mangled id only if the other ids are ENE's.
     not_ene = [id_ for id_ in first_seen if id_ and not is_ene_label(id_)]
     if 0 < len(not_ene) < len(first_seen) and all(map(looks_like_date, not_ene)):
         cause = f"{not_ene[0]!r} looks like a type id that a spreadsheet turned into a date"
@@ -219,6 +219,6 @@ def _ene_ids(pairs: list[tuple[set[str], set[str]]], version: int) -> dict[str, 
         for label in gold | predicted
         if label in ene.position or len(ene.matches(label)) == 1
     }
-    # Person and City are classes of other taxonomies too, so some real ENE id must be about.
+    # Person and City are classes of other taxonomies too, so at least one ENE id must occur.
     has_ene_id = not (gold | predicted).isdisjoint(ene.position)
     return ids if has_ene_id and gold <= ids.keys() else None

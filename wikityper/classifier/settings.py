@@ -37,6 +37,6 @@ class DecideSettings(Settings):
     @field_validator("precision", mode="wrap")
     @classmethod
     def _in_percent(cls, value: object, parse: ValidatorFunctionWrapHandler) -> float:
-        """95, "95%" and 0.95 are the same wish: nobody asks for under one percent."""
+        """95, "95%" and 0.95 all mean 95%: nobody asks for under one percent."""
         number: float = parse(value.removesuffix("%") if isinstance(value, str) else value)
         return 100 * number if number < 1 else number

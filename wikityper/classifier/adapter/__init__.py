@@ -1,7 +1,7 @@
 """Turns the base model's answer about a page into probabilities of a workspace's types.
 
 In turn: ENE's types are mapped to the workspace's, descriptions tell apart the types that ENE does
-not, a rule's hint adds its weight, and the terms that the wiki itself taught have their say.
+not, a rule's hint boosts its type, and a linear model over the wiki's own terms corrects the rest.
 """
 
 import msgspec
@@ -18,11 +18,11 @@ from wikityper.extractors.lexical import WORD_GROUPS
 BASE, LEXICAL, TEXT = "base", "lexical", "text"
 # Terms that few pages have, and character n-grams, would only learn each page's own answer.
 MAX_TERMS, MIN_PAGES = 100_000, 4
-# The terms partly repeat a sure answer, which so gives up this much of its own weight.
+# The terms learn from the answers, so a confident answer is discounted to avoid counting it twice.
 ANSWER_DISCOUNT, TERMS_WEIGHT = 0.3, 0.35
-USUALLY_KNOWN = 0.25  # the share of a page's terms that are among those
+USUALLY_KNOWN = 0.25  # the share of a typical page's terms that are in the vocabulary
 DESCRIPTION_WEIGHT, DESCRIPTION_FLOOR = 15.0, 0.005
-HINT_FLOOR = 0.002  # what a hint builds on, where the base model rules its type out
+HINT_FLOOR = 0.002  # added first, so that a hint can boost a type that the base model rules out
 _TINY = 1e-7
 
 
@@ -39,7 +39,7 @@ class Adapter(nn.Module):
 
     shares: Tensor  # of each ENE type's probability, the part that goes to each column
     usual: Tensor  # the base model's mean answer
-    trust: Tensor  # for each ENE type, the say of the classifier that the labels trained
+    trust: Tensor  # for each ENE type, the weight of the classifier trained on the labels
     descriptions: Tensor  # unit vectors; zero for a type that the mapping serves
     centre: Tensor  # of the pages' text vectors
 
@@ -63,7 +63,7 @@ class Adapter(nn.Module):
         return torch.where(torch.from_numpy(batch[BASE].present)[:, None], answers, self.usual)
 
     def unadapted(self, batch: Batch, hints: np.ndarray | None = None) -> Tensor:
-        """All but the wiki's terms, which learn from this. A hint is a type, or negative."""
+        """The answers without the terms model, which trains on them. A negative hint is none."""
         answers = self.base(batch) @ self.shares
         if self.shape.description_width:
             answers = self._described(answers, batch)
@@ -87,7 +87,7 @@ class Adapter(nn.Module):
         return torch.from_numpy(batch[TEXT].values[:, : len(self.centre)]).float()
 
     def _described(self, answers: Tensor, batch: Batch) -> Tensor:
-        """A described type gains or loses by how like the page its description reads."""
+        """Scale each described type by the similarity of its description to the page's text."""
         described = self.descriptions.any(1)
         cosines = normalize(self.text_vectors(batch) - self.centre) @ self.descriptions.T
         cosines *= torch.from_numpy(batch[TEXT].present)[:, None]

@@ -23,15 +23,15 @@ from wikityper.corpus.taxonomy import Taxonomy
 from wikityper.extractors.runtime import seeded
 
 LABELLED = "labelled"  # the folder of the classifier that the labels trained
-# How many labels an ENE type needs for that classifier to have half the say on its pages.
-LABELS_FOR_HALF = (30.0, 100.0, 10.0, 3.0, 1.0, 0.3)  # the first, unless validation pages tell
+# Candidates for how many labels of an ENE type give that classifier half the weight on its pages.
+LABELS_FOR_HALF = (30.0, 100.0, 10.0, 3.0, 1.0, 0.3)  # the first is the default
 MAX_SCORE = 0.999  # only a label is certain
 
 
 class AdaptedClassifier(Classifier):
     """Mixes the adapter's answer with that of the classifier trained on the labels, if any.
 
-    The latter has a say only on the kinds of page that were labelled, so a user who labels towns
+    The latter has weight only on the kinds of page that were labelled, so a user who labels towns
     and people still gets rivers typed as rivers.
     """
 
@@ -53,7 +53,7 @@ class AdaptedClassifier(Classifier):
         return []
 
     def _rule(self, decide: DecideSettings, tuned: Tuned) -> DecisionRule:
-        """Both parts' scores are probabilities already."""
+        """No calibration: the adapter and the labelled classifier both give probabilities."""
         return DecisionRule(
             decide, tuned, self.types, self.taxonomy, sigmoid=True, calibrates=False
         )
@@ -119,7 +119,7 @@ class AdaptedClassifier(Classifier):
 
     def _mixed(self, batch: Batch, adapted: Tensor, learnt: Tensor) -> Tensor:
         trust = (self.adapter.base(batch) @ self.adapter.trust)[:, None, None]
-        # What the labelled classifier withholds from an unfamiliar page goes to the adapter too.
+        # Probability that the labelled classifier leaves unassigned also goes to the adapter.
         return trust * learnt + (1 - trust * learnt.sum(2, keepdim=True).clamp(max=1)) * adapted
 
     @torch.no_grad()
@@ -159,7 +159,7 @@ def load_classifier(folder: Path) -> Classifier:
 
 
 def _tuned(labels: Sequence[tuple[int, ...]], types: list[int], decide: DecideSettings) -> Tuned:
-    """Types without labels are not favoured as rare, nor are any where labels are few."""
+    """Label counts for the rule. A type counts as rare only if it has labels, out of many."""
     tuned = count_labels(labels, types)
     most = max(1.0, *tuned.pages)
     tuned.pages = [n if n and len(labels) >= 10 * MIN_PAGES else most for n in tuned.pages]

@@ -15,9 +15,9 @@ from wikityper.common.spool import Spool
 from wikityper.extractors.lexical.bags import Bags
 from wikityper.extractors.tuning import softmax_loss
 
-MIN_SHARE = 0.02  # of some ENE type, for a type to be one that can be given
-MAPPING_PAGES = 3.0  # the mapping counts as so many labels of each ENE type
-MIN_SAMPLE = 200  # fewer pages have nothing to teach each other
+MIN_SHARE = 0.02  # a type is predictable if it gets this share of some ENE type
+MAPPING_PAGES = 3.0  # the mapping is a prior worth this many labels of each ENE type
+MIN_SAMPLE = 200  # with fewer unlabelled pages, no terms model is trained
 EPOCHS, BATCH_SIZE = 3, 128
 LABEL_WEIGHT, MAX_LABELLED = 4.0, 5000
 
@@ -27,7 +27,7 @@ class Start:
     """What is known of the types before any label."""
 
     shares: Tensor  # shaped (ENE types, taxonomy)
-    stated: Tensor  # the ENE types whose shares are not guessed
+    stated: Tensor  # which ENE types the taxonomy maps explicitly; the rest are guessed
     descriptions: dict[int, Tensor]  # text vectors, by type
     hint_weight: float
 
@@ -59,14 +59,14 @@ class Adaptation:
             self._set_descriptions()
 
     def fit(self, labelled: Dataset) -> tuple[Tensor, Tensor]:
-        """Returns, for each ENE type, its labelled pages and how many too few those are."""
+        """Returns two counts for each ENE type: its labels, and the shortfall from `_lacking`."""
         adapter, start = self.adapter, self._start
         products = (self._base(part).T @ self._targets(part) for part in labelled.parts())
         counts = sum(products, torch.zeros_like(adapter.shares))  # by ENE type and label
         labels, pages = counts.sum(1), counts.sum(1) + self._unlabelled
         lacking = self._lacking(labels, pages)
         mapping = _with_none(start.shares[:, self.types])
-        # Had these pages been of a type that the user labels, the user would have labelled them.
+        # Pages the user left out are unlikely to be of a labelled type: drop such guessed shares.
         unlabelled = _with_none((mapping * (start.stated[:, None] | ~self._has_labels))[:, :-1])
         if not self._representative:
             unlabelled = mapping
@@ -83,7 +83,7 @@ class Adaptation:
         return pad(normalize(pages.targets(self.types), 1), (0, 1))
 
     def _lacking(self, labels: Tensor, pages: Tensor) -> Tensor:
-        """Were each ENE type labelled as often as most labels' types are, it would have more.
+        """How many more labels each ENE type would have, were it labelled at the median rate.
 
         A user who labels only towns gives a few to pages that look like provinces. Those few must
         not turn all provinces into towns, as labels of most provinces would.
@@ -100,7 +100,7 @@ class Adaptation:
         sums = (adapter.text_vectors(part.features([TEXT])).sum(0) for part in pages.parts())
         adapter.centre = sum(sums, adapter.centre) / max(1, len(pages))
         vectors = torch.stack(list(self._start.descriptions.values()))
-        # Descriptions are all alike in being short, so their own mean is taken out, given enough.
+        # Remove what descriptions share: their mean, shrunk towards the pages' if they are few.
         centre = (vectors.sum(0) + adapter.centre) / (len(vectors) + 1)
         columns = [self.types.index(type_) for type_ in self._start.descriptions]
         adapter.descriptions[columns] = normalize(vectors - centre)

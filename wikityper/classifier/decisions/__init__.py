@@ -16,7 +16,7 @@ from wikityper.corpus.taxonomy import Taxonomy
 
 CONCEPT = "0"
 FREQUENT_PAIRS = 10
-MAX_SCALED = 0.95  # an average number of labels is no ground for certainty
+MAX_SCALED = 0.95  # scaling a score by `multiplicity` alone must not make it certain
 
 
 class Choice(NamedTuple):
@@ -34,9 +34,9 @@ class Tuned(msgspec.Struct):
     multiplicity: list[float]  # the usual number of labels on a page of each type
     pages: list[float]  # how many have each type
     pairs: list[tuple[int, int]] = []
-    extra_above: float | None = 0.5  # None: never add a type
-    keep_from: float = 0.0
-    unfamiliar_at: float | None = None  # the total evidence at which scores are halved
+    extra_above: float | None = 0.5  # the threshold for further types; None adds none
+    keep_from: float = 0.0  # lower scores are dropped, to reach `decide.precision`
+    unfamiliar_at: float | None = None  # the logsumexp of the logits at which scores are halved
     calibration: tuple[float, float] | None = None
 
 
@@ -90,7 +90,7 @@ class DecisionRule:
         return (first if above is None else first | (claims > above)), scores
 
     def _first_and_claims(self, logits: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
-        """The likeliest type, and each other type's claim to join it (-inf for none)."""
+        """The likeliest type, and each other's score as a further type (-inf if ruled out)."""
         if self.settings.rule == "pairs":
             best = logits.mean(1).argmax(1)
         else:
@@ -110,7 +110,7 @@ class DecisionRule:
         return self._calibrated(self._scores(logits))
 
     def given(self, logits: Tensor) -> Tensor:
-        """Which types each page gets, if none is held back."""
+        """Which types each page gets, before `keep_from` drops any."""
         return self._chosen(logits)[0]
 
     def certainty(self, logits: Tensor) -> Tensor:
@@ -121,10 +121,8 @@ class DecisionRule:
     def choices(self, logits: Tensor) -> list[Choice]:
         chosen, scores = self._chosen(logits)
         shares = scores / scores.sum(1, keepdim=True).clamp(min=1)
-        within, scores = (
-            self._calibrated((shares @ self._below).clamp(max=1)),
-            self._calibrated(scores),
-        )
+        within = self._calibrated((shares @ self._below).clamp(max=1))
+        scores = self._calibrated(scores)
         chosen &= scores >= self.tuned.keep_from
         depth, ancestors = ((within >= self.settings.sure) * self._depths).max(1)
         sureness = within.gather(1, ancestors[:, None])[:, 0].tolist()

@@ -19,14 +19,14 @@ class EntityPool:
         self._index = KeyIndex(distinct[counts > 1])
         self._counts = counts[counts > 1].astype(np.float32)
         with tempfile.TemporaryFile(dir=scratch) as file:
-            # Written out, since a full disk would kill the process that fills a sparse map.
+            # Write real zeros: with a sparse file, a full disk would kill the process (SIGBUS).
             row = np.zeros(shape, np.float32).tobytes()
             file.writelines(repeat(row, len(self._index) + 1))
             file.flush()
             self._sums = np.memmap(file, np.float32, "r+").reshape(-1, *shape)
 
     def shares(self, entities: np.ndarray) -> np.ndarray:
-        """Which of these pages have siblings."""
+        """Which of these pages share their entity with another page."""
         return self._index.find(entities) >= 0
 
     def add(self, entities: np.ndarray, logits: Tensor) -> None:

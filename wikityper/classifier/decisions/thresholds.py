@@ -12,7 +12,7 @@ _EPSILON = 1e-6
 
 
 def familiarity(energy: Tensor, midpoint: float) -> Tensor:
-    """Softmax always finds a winner. Where no type has much evidence, the page is of none."""
+    """A factor that lowers the scores of a page unlike any type, which softmax cannot express."""
     return torch.sigmoid(FAMILIARITY_SLOPE * (energy - midpoint))
 
 
@@ -47,7 +47,7 @@ def calibration(scores: Tensor, right: Tensor) -> tuple[float, float]:
 
 
 def best_f1_threshold(first: Tensor, claims: Tensor, gold: Tensor) -> float | None:
-    """The claim above which further types should join the first; None if none should."""
+    """The threshold for further types that gives the best F1; None if adding none is best."""
     open_ = claims.isfinite()
     ranked, order = claims[open_].sort(descending=True)
     right = (first & gold).sum() + gold[open_][order].cumsum(0)
@@ -59,7 +59,7 @@ def best_f1_threshold(first: Tensor, claims: Tensor, gold: Tensor) -> float | No
 
 
 def precision_threshold(scores: Tensor, right: Tensor, wanted: float) -> float:
-    """The lowest score at which all that reach it are right often enough."""
+    """The lowest threshold at which the types that are kept reach the wanted precision."""
     ranked, order = scores.sort(descending=True)
     precise = (right[order].cumsum(0) / torch.arange(1, len(order) + 1) >= wanted).nonzero()
     if len(order) < MIN_PAGES or not len(precise):

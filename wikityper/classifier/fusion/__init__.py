@@ -1,1 +1,1 @@
-"""The network that labels train: a path from each aspect, and a mixer that weighs the paths."""
+"""The network trained on labels: a path from each aspect, and a mixer that weighs the paths."""

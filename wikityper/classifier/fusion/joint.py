@@ -1,4 +1,4 @@
-"""The papers' joint fine-tuning: the text encoder learns under the classifier."""
+"""The papers' joint fine-tuning: the text encoder is trained through the fusion network."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from wikityper.classifier.settings import TrainSettings
 
 
 class JointHead(nn.Module):
-    """The feed-forward network over live text vectors and the other aspects' fixed ones.
+    """The feed-forward network over the text vectors being tuned and the other aspects' fixed ones.
 
     `pages` are the text's examples, in their order. Only the encoder is kept afterwards.
     """

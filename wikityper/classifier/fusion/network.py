@@ -37,7 +37,7 @@ class Aspect(msgspec.Struct, frozen=True):
 
 
 class Mixer(nn.Module):
-    """Gives each path a weight that depends on which paths know the page."""
+    """Gives each path a weight that depends on how much input each path has for the page."""
 
     def __init__(self, paths: int):
         super().__init__()

@@ -129,7 +129,7 @@ class DensePath(FusionPath):
         values, present = prepared
         centre, scale, owner, weight = self.centre, self.scale, self.owner, self.hidden.weight
         if not self.training and not (given := present.any(0)).all():
-            # The cascade's first step has none of the widest aspects.
+            # For speed, skip the columns of aspects that no page has, as in early cascade steps.
             used = given[owner].nonzero()[:, 0]
             values, centre, scale, owner = values[:, used], centre[used], scale[used], owner[used]
             weight = torch.cat([weight[:, used], weight[:, -len(given) :]], 1)
@@ -148,7 +148,7 @@ class DensePath(FusionPath):
 
 
 class _AveragingLearner(Learner):
-    """AdamW on a copy, whose moving average the path holds: good whenever training stops."""
+    """Trains a copy with AdamW, and keeps the moving average of its weights in the path."""
 
     def __init__(self, path: DensePath):
         self._averages = [parameter.data for parameter in path.parameters()]

@@ -20,7 +20,7 @@ DAMPING = 3e-4
 
 class TermsPath(FusionPath):
     vocabulary: Tensor
-    rarity: Tensor  # a last entry stands for all unknown terms
+    rarity: Tensor  # each term's IDF; a last entry stands for all unknown terms
     weights: Tensor
 
     def __init__(

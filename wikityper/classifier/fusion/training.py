@@ -23,8 +23,8 @@ STEPS_PER_CHECK = (24, 400)  # an epoch, within these bounds
 PATIENCE = 2
 MIN_GAIN = 0.002
 DEFAULT_CHECKS = 6
-MIN_PAGES_TO_STOP = 30  # fewer validation pages tell more of luck than of overfitting
-# Weights of a path's evidence and of the prior.
+MIN_PAGES_TO_STOP = 30  # with fewer validation pages, early stopping would follow noise
+# The factors for a path's evidence and for the prior that `_validation_loss` tries.
 WEIGHINGS = list(product((0.5, 0.7, 1.0, 1.4, 2.0), (0.3, 0.6, 1.0)))
 MIXER_PRIOR_PAGES = 1.0
 
@@ -104,7 +104,7 @@ class Trainer:
 
     @torch.no_grad()
     def _validation_loss(self, path: FusionPath, batches: Spool[tuple[Any, Tensor]]) -> float:
-        """At the best weighing, since the mixer will mend mere overconfidence."""
+        """The lowest loss over `WEIGHINGS`, since the mixer will correct mere overconfidence."""
         losses = torch.zeros(len(WEIGHINGS))
         for number in range(len(batches)):
             prepared, targets = batches[number]
@@ -132,7 +132,7 @@ class Trainer:
             chances = (self.settings.aspect_dropout, 0.5) if len(network.paths) > 1 else ()
             masks = [known, *(known * drop_at_random(known > 0, chance) for chance in chances)]
         views = [(evidence, mask) for mask in masks]
-        # A mask leaves the joint path as well informed as before, which the cascade does not.
+        # Masking a path does not hide its aspect from the joint path, but the cascade does.
         views += [self._evidence(validation.hiding(names)) for names in spared]
         optimiser = torch.optim.LBFGS(
             mixer.parameters(), max_iter=60, line_search_fn="strong_wolfe", tolerance_change=1e-6
