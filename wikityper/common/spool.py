@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Spool(Generic[T]):
-    """Items live in a nameless temporary file, so nothing but this object can feed `pickle`."""
+    """Unpickling is safe here: the temporary file has no name, so only this object writes it."""
 
     def __init__(self, folder: Path | None = None):
         self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115

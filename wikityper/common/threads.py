@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _USABLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-CORES = min(_USABLE or 1, 16)  # more would only wait for the one thread that sorts
+CORES = min(_USABLE or 1, 16)  # more would wait for the one thread that takes their results
 
 
 def in_order(
@@ -18,8 +18,8 @@ def in_order(
 ) -> Generator[Result, None, None]:
     """Like `pool.map`, but lazy; shuts the pool down.
 
-    The lead grows by one with each result, so a look at the first costs no more than the first.
-    A fault of `items` is raised only after the results before it.
+    It works up to `ahead` items ahead, starting from one, so that taking only the first is cheap.
+    An exception from `items` is raised only after the results before it.
     """
     pending: deque[Future[Result]] = deque()
     source, lead, fault = iter(items), 1, None

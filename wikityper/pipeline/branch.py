@@ -66,7 +66,7 @@ class Branch(msgspec.Struct, frozen=True):
 
 
 def current_branches(job: Job) -> list[Branch]:
-    """Of the aspects in use, if their keys belong to the corpus as it is."""
+    """The branches of the aspects in use. Raises if their keys are for an earlier corpus."""
     # An aspect that was added since the last run has no features yet.
     names = [name for name in aspects_in_use(job) if (job.workspace.keys / f"{name}.json").exists()]
     branches = [Branch.load(job.workspace, name) for name in names or job.config.aspects]
@@ -78,7 +78,7 @@ def current_branches(job: Job) -> list[Branch]:
 
 
 def describe(extractor: Extractor[Any, Any]) -> dict[str, Any]:
-    """What decides an extractor's output, fitted weights aside. Where its files lie does not."""
+    """All that decides an extractor's output except fitted weights. Local paths are left out."""
     idle = extractor.speed_settings | extractor.input_settings
     if isinstance(extractor.settings, TuningSettings) and not extractor.supervised:
         idle |= extractor.settings.for_tuning_only()
@@ -122,5 +122,5 @@ def labelled_pages(job: Job, branches: Sequence[Branch]) -> tuple[Dataset, Datas
 
 
 def aspects_in(pages: Dataset, branches: Sequence[Branch]) -> list[Aspect]:
-    """Those that some page has: nothing can be learnt of the others."""
+    """The aspects that at least one page has: nothing can be learnt about the others."""
     return [branch.aspect for branch in branches if pages.having([branch.aspect.name])]

@@ -1,4 +1,4 @@
-"""One pass over the predictions, and the pages whose types can be checked against labels."""
+"""Reads the predictions for the report: counts by type, and gold and given types to score."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class OtherTaxonomyError(Exception):
 
 
 class Pairs(NamedTuple):
-    """Pages with one of their types each, in the order of the pages."""
+    """(page, type) pairs as two arrays, sorted by page."""
 
     pages: np.ndarray
     types: np.ndarray
@@ -39,7 +39,7 @@ class Pairs(NamedTuple):
 
 
 class Sets:
-    """Numbered sets of types."""
+    """Numbered sets of types, which `spell` turns into (page, type) pairs."""
 
     def __init__(self, sets: Sequence[Sequence[int]]):
         self._sizes = np.array([len(types) for types in sets])
@@ -52,7 +52,7 @@ class Sets:
 
 
 class Answers(NamedTuple):
-    """A page is its row in the corpus, counting through every wiki in turn."""
+    """The gold and the predicted types of the scored pages, which are rows of the corpus."""
 
     gold: Pairs
     given: Pairs
@@ -97,7 +97,7 @@ class PredictionReader:
         self._lineages = Sets(taxonomy.lineages)
 
     def predictions(self, folder: Path) -> tuple[Census, Answers | None]:
-        """They may be older than the corpus and its labels, so pages are matched by id."""
+        """Counts and test answers. Pages are matched by id, as the corpus may be newer."""
         census = Census(*np.zeros((2, len(self._taxonomy)), np.int64))
         parts = []
         for name in self._corpus:

@@ -28,7 +28,7 @@ def quality(answers: Answers, corpus: Corpus, labels: Labels, taxonomy: Taxonomy
     return {
         "overall": scores_by(answers, entities, lambda pairs: np.zeros_like(pairs.types))[0],
         "wikis": {names[number]: score for number, score in wikis.items()},
-        # By the top of the interval, or types with one unlucky page would lead.
+        # Worst first by the interval's upper end, so that types with one unlucky page don't lead.
         "types": [
             {"node": nodes[position], "score": score, "trained": int(trained[position])}
             for position, score in sorted(types.items(), key=lambda item: item[1].high)

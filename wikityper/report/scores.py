@@ -106,7 +106,7 @@ def confusions(answers: Answers, entities: np.ndarray, limit: int) -> list[Confu
 
 
 def _padded(pairs: Pairs, pages: np.ndarray) -> tuple[Pairs, np.ndarray]:
-    """With NO_TYPE for those of the pages that it lacks, and the order that sorted it again."""
+    """The pairs plus (page, NO_TYPE) for each missing page, sorted, and the sorting order."""
     lacking = np.setdiff1d(pages, pairs.pages)
     whole = Pairs(
         np.append(pairs.pages, lacking), np.append(pairs.types, np.full(len(lacking), NO_TYPE))

@@ -22,10 +22,10 @@ from wikityper.extractors.text import Text, TextSettings
 from wikityper.pipeline.encoding import LazyEncoder
 from wikityper.pipeline.job import Job
 
-OWN_SHARE = 0.5  # of some ENE type, for the mapping alone to find a type's pages
-SUBJECTS_SHARE = 0.4
-MIN_CORRECTIONS = 200  # fewer, picked as they are among mistakes, would mislead a network
-# So many labels in all, or of each type, say better than descriptions what the types are.
+OWN_SHARE = 0.5  # a type that gets more than this of some ENE type needs no description
+SUBJECTS_SHARE = 0.4  # if more of the leaves need a description, all get one
+MIN_CORRECTIONS = 200  # to train a network on; a few, being mostly mistakes, would mislead it
+# Descriptions are not used once there are this many labels in all, or of each described type.
 MAX_LABELS_FOR_DESCRIPTIONS, ENOUGH_LABELS = 500, 10
 
 
@@ -33,7 +33,7 @@ class TypeMapping(msgspec.Struct, frozen=True):
     """Types are positions in their taxonomies."""
 
     shares: list[tuple[int, int, float]] = []  # an ENE v8 type, a type, and the part that it gets
-    stated: list[int] = []  # the ENE types whose shares are not guessed
+    stated: list[int] = []  # ENE types that the taxonomy maps explicitly; the rest are guessed
     described: list[tuple[int, str]] = []  # the types that cut across ENE's, with descriptions
 
     @classmethod
@@ -50,7 +50,7 @@ def type_mapping(job: Job, rules: Sequence[Rule]) -> TypeMapping:
         leaves = sorted(set(range(len(taxonomy))) - {*taxonomy.parents})
         written = type_descriptions(taxonomy, file)
         cutting = [leaf for leaf in leaves if shares[:, leaf].max() <= OWN_SHARE]
-        # Where many do, the types are subjects rather than kinds, and every guess is doubtful.
+        # If many leaves match no ENE type, they are topics, and no guessed mapping is reliable.
         are_subjects = len(cutting) > SUBJECTS_SHARE * len(leaves) and not stated.any()
         texts = {leaf: written[leaf] for leaf in (leaves if are_subjects else cutting)}
         for rule in (rule for rule in rules if rule.kind == "description"):
@@ -64,7 +64,7 @@ def type_mapping(job: Job, rules: Sequence[Rule]) -> TypeMapping:
 
 
 def sentence_model(job: Job) -> str:
-    """The `text` aspect's model serves where it is a folder: the hub may be out of reach."""
+    """The model that compares type names. A local `text` model is used, to work offline."""
     text = str(getattr(job.config.extractors.get(TEXT), "model", DEFAULT_MODEL))
     return job.config.derive.model or (text if Path(text).is_absolute() else DEFAULT_MODEL)
 

@@ -58,7 +58,7 @@ def _start(job: Job) -> Start:
     if described:
         text = cast(Text, job.extractor(TEXT))
         vectors = torch.from_numpy(text_vectors(text, list(described.values())))
-        # Of the three means that pooling by layers joins, the first is of all the tokens.
+        # Pooling "layers" concatenates three means. Keep the first, which is over all tokens.
         vectors = vectors.chunk(3, 1)[0] if text.settings.pooling == "layers" else vectors
         descriptions = dict(zip(described, vectors, strict=True))
     weight = OWN_HINT_WEIGHT if job.config.derive.rules else HINT_WEIGHT
@@ -66,7 +66,7 @@ def _start(job: Job) -> Start:
 
 
 def has_drifted(job: Job) -> bool:
-    """A week's edits are no reason to adapt again, which would move other pages' scores."""
+    """Whether enough of the sample changed to adapt again, which moves every page's scores."""
     file = job.workspace.adapted_on
     return not file.exists() or changed_share(load_file(file)["pages"], _sample(job)) > MAX_DRIFT
 

@@ -24,7 +24,7 @@ class PageKey(NamedTuple):
 
 
 class PageFile:
-    """A Parquet file sorted by page id. It is held open, and so outlives its replacement."""
+    """A Parquet file sorted by page id. Held open, it stays readable if a run replaces it."""
 
     def __init__(self, path: Path):
         self._file, self._lock = pq.ParquetFile(path, pre_buffer=False), threading.Lock()

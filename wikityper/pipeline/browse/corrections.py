@@ -101,9 +101,9 @@ class Corrections:
         return None if page_id is None else PageKey(name, page_id)
 
     def _label(self, position: int) -> tuple[str, str]:
-        """The id, and the name that shows when another taxonomy gives that id to another type.
+        """A type's id and name. The name reveals if a later taxonomy gives the id to another type.
 
-        Guarded from spreadsheets, unless they would then not stand for this type.
+        Both are escaped for spreadsheets, unless they would then no longer match this type.
         """
         node, matches = self._taxonomy.nodes[position], self._taxonomy.matches
         id_, name = as_text(node.id), as_text(node.name)

@@ -1,4 +1,4 @@
-"""Finds labels that look wrong. The model learnt most of them by heart, so it cannot be asked."""
+"""Finds labels that look wrong. The model cannot tell, as it was trained on most of them."""
 
 import torch
 from torch import Tensor

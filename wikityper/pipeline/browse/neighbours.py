@@ -1,4 +1,4 @@
-"""The labelled pages as points in one space, made from their stored features."""
+"""Finds the labelled pages most similar to a page, from their stored features."""
 
 from collections.abc import Iterable
 
@@ -70,7 +70,7 @@ class _Terms:
 
 
 class Neighbours:
-    """Each of the cheap aspects and the first costly one has an equal say in what is near."""
+    """Each of the cheap aspects and the first costly one weighs equally in the similarity."""
 
     def __init__(self, job: Job, labels: Labels):
         every = current_branches(job)

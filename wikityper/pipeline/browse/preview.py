@@ -39,7 +39,7 @@ def screenshot_of(job: Job, title: str, wiki_name: str | None) -> Image.Image:
 
 
 def drawn(job: Job, article: Article, media: Media) -> Image.Image:
-    """The job must have the screenshot aspect."""
+    """The article's screenshot at full size. The job must have the screenshot aspect."""
     values = dict(job.config.extractors[Screenshot.name]) | {"width": PAGE_WIDTH}
     with closing(Screenshot(ScreenshotSettings.model_validate(values), job.runtime())) as extractor:
         page = extractor.read(article, media)
@@ -56,7 +56,7 @@ def picture_names(article: Article, media: Media) -> list[str]:
 
 
 def picture(article: Article, name: str, media: Media) -> Image.Image | None:
-    """Only its pixels: nothing else of a user's file reaches a browser."""
+    """One of the article's pictures, decoded, so that only its pixels reach a browser."""
     content = _usable(article, name, media) if name in article.pictures else None
     canvas = tile([content], PICTURE_SIDE) if content else None
     if canvas is None:

@@ -28,7 +28,7 @@ _NO_TYPE = -1
 
 class ReviewItem(NamedTuple):
     row: int  # of the corpus
-    types: tuple[int, ...]  # that it is about
+    types: tuple[int, ...]  # the types under which the item is listed
     reason: Reason
     score: float  # the prediction's probability, or else the suggestion's support
     suggestion: int | None = None
@@ -85,7 +85,7 @@ class Review:
         ]
 
     def _predicted(self, job: Job) -> Iterator[np.ndarray]:
-        """An entry for each type of each page that is open to a label."""
+        """An entry for each type of each page with no training or test label."""
         ids = pa.array(self.taxonomy.position)
         for file in sorted(job.workspace.predictions.glob("*.parquet")):
             for table in PageFile(file).groups(["page_id", "types", "source"]):
@@ -104,7 +104,7 @@ class Review:
                 yield entries[(rows >= 0) & ~self._tested[rows] & (self._known[rows] == UNLABELLED)]
 
     def _doubted(self, job: Job) -> list[ReviewItem]:
-        """What the model said of a page before it learnt from it counts above the neighbours."""
+        """Labels that look wrong. A held-out prediction overrides what the neighbours suggest."""
         items: dict[int, ReviewItem | None] = {item.row: item for item in self._among_neighbours()}
         items |= self._held_out(job)
         own = self._labels.own
@@ -125,7 +125,7 @@ class Review:
             )
 
     def _held_out(self, job: Job) -> dict[int, ReviewItem | None]:
-        """None for a label that the model agreed with."""
+        """By row, each validation label that the model disputed, or None where it agreed."""
         file, position = job.workspace.held_out, self.taxonomy.position
         items: dict[int, ReviewItem | None] = {}
         for page in pq.read_table(file).to_pylist() if file.exists() else ():

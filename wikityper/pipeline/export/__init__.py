@@ -66,7 +66,7 @@ def _inputs(workspace: Workspace) -> list[Path]:
     except ValueError as error:
         raise InputError(f"not valid TOML: {error}", workspace.options) from error
     paths = (workspace.root / os.path.expanduser(text) for text in _texts(options) if text)  # noqa: PTH111
-    return list(filter(os.path.exists, paths))  # unlike Path's, it takes any text
+    return list(filter(os.path.exists, paths))  # unlike Path.exists, it never raises
 
 
 def _texts(value: object) -> Iterator[str]:

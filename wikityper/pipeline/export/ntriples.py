@@ -44,7 +44,7 @@ def write_ntriples(predictions: Predictions, file: IO[bytes]) -> None:
 
 
 def _taxonomy(predictions: Predictions) -> Taxonomy:
-    """The model's, since the workspace's options may have moved on."""
+    """The model's taxonomy, since the one in the options may have changed since training."""
     saved = read_json(predictions.workspace.model / "classifier.json")
     if saved is None:
         raise _outdated(predictions)
@@ -62,7 +62,7 @@ def _typed(predictions: Predictions) -> Iterator[Prediction]:
 
 
 def _best_pages(predictions: Predictions, taxonomy: Taxonomy) -> np.ndarray:
-    """Which typed pages speak for their item: a label before the model, then the highest score."""
+    """One page for each Wikidata item: a labelled one if any, then the highest score."""
     known = {(node.id, node.name) for node in taxonomy.nodes}
     numbers, claims = array("q"), array("f")
     for page in _typed(predictions):

@@ -40,7 +40,7 @@ class Predictions:
                 table = file.read_row_group(group, Prediction._fields)
             lists = table["types"].combine_chunks()
             ids, names, scores = lists.flatten().flatten()
-            # As they were before float32 made 0.8999999 of 0.9.
+            # Round again, since float32 turns 0.9 into 0.8999999.
             rounded = scores.to_numpy().astype(np.float64).round(4).tolist()
             types = list(map(Type, ids.to_pylist(), names.to_pylist(), rounded))
             ends = lists.value_lengths().to_numpy().cumsum().tolist()

@@ -1,7 +1,7 @@
-"""CSV that a spreadsheet neither runs nor rewrites, and that is still a label table.
+"""CSV that is safe to open in a spreadsheet, and that can be read back as labels.
 
-The guard is an underscore. Unlike the usual apostrophe it survives saving, and titles and type ids
-mean the same with it, here and in MediaWiki.
+A cell that could be taken for a formula or a date gets a leading underscore. Unlike the usual
+apostrophe it survives saving, and titles and type ids mean the same with it, here and in MediaWiki.
 """
 
 import csv
@@ -47,6 +47,6 @@ def write_csv(predictions: Predictions, file: IO[bytes]) -> None:
 
 
 def as_text(cell: str) -> str:
-    """Guarded, if it could be taken for a formula, a number, a date or a truth value."""
+    """The cell, escaped if it could be taken for a formula, a number, a date or a truth value."""
     guard = "_" if _NOT_TEXT.match(cell) and not _WHOLE_NUMBER.fullmatch(cell) else ""
     return guard + _INNER_FORMULA.sub(r"\1_", cell)

@@ -43,7 +43,7 @@ def _save_extractor(job: Job, branch: Branch, folder: Path) -> dict[str, Any]:
     if branch.fit:
         weights = job.workspace.root / branch.fit.folder
         shutil.copytree(weights, folder / extractor.name, copy_function=link_or_copy)
-    # A model is shared, so it names no file of this machine. A fit has what it needs of them.
+    # A model may be shared, so drop local folders from paths. A fit has copied what it needs.
     settings = {
         key: Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
         for key, value in extractor.settings.model_dump(mode="json").items()

@@ -87,7 +87,7 @@ class Model:
 
     @property
     def fields(self) -> set[str]:
-        """Those of an article that it reads."""
+        """The fields of `Article` that the model reads."""
         return {"language", *(f for each in self.encoders.values() for f in each.extractor.fields)}
 
     def features(
@@ -107,7 +107,7 @@ class Model:
         self, batches: Iterable[Sequence[Article]], media: Media
     ) -> Generator[tuple[Sequence[Article], list[Choice]], None, None]:
         """Each batch with its choices. A second thread finishes one while the next is begun."""
-        # The cheap aspects' operations are too small to share, and the encoder wants the cores.
+        # A cheap first step gets one torch thread: it gains little from more, and the encoder does.
         costly = any(self.encoders[name].extractor.costly for name in self.cascade.steps[0])
         first = ThreadPoolExecutor(1) if costly else torch_pool(1, 1)
         begun = in_order(first, partial(self._begin, media=media), batches, BATCHES_AHEAD)

@@ -25,7 +25,7 @@ from wikityper.pipeline.workspace import Workspace
 
 
 def type_with_base(given: Mapping[str, Any], paths: Sequence[Path]) -> Iterator[bytes]:
-    """As a workspace would that has only these options and the base model."""
+    """Type dumps with the base model, in a temporary workspace that has only these options."""
     with tempfile.TemporaryDirectory() as folder:
         job = saved_job(Workspace(Path(folder)), given)
         if job.taxonomy().ene_version != 8:
@@ -35,10 +35,7 @@ def type_with_base(given: Mapping[str, Any], paths: Sequence[Path]) -> Iterator[
 
 def type_dumps(job: Job, model: Model, paths: Sequence[Path]) -> Iterator[bytes]:
     """JSON lines, a batch at a time. Every file is read before the first line is given."""
-    with (
-        closing(model),
-        tempfile.TemporaryDirectory() as scratch,
-    ):
+    with closing(model), tempfile.TemporaryDirectory() as scratch:
         corpus = _ingest(job, paths, Path(scratch))
         media, fields = job.media(corpus), sorted({*output.FIELDS, *model.fields})
         with progress("predict", corpus.size) as bar:

@@ -61,7 +61,7 @@ def record_changes(job: Job, wiki: str, new: Path) -> None:
 
 
 def count_changes(job: Job) -> dict[str, dict[str, int]]:
-    """This run's, by wiki."""
+    """How many pages this run added, removed and retyped in each wiki."""
     counts = {}
     for file in sorted((job.workspace.changes / job.started).glob("*.parquet")):
         kinds = pq.read_table(file, columns=["change"])["change"]
@@ -70,7 +70,7 @@ def count_changes(job: Job) -> dict[str, dict[str, int]]:
 
 
 def _summary(path: Path, sets: dict[int, list[str]]) -> tuple[np.ndarray, np.ndarray]:
-    """Page ids, and a hash of each page's set of types, which `sets` then spells out."""
+    """Page ids, and a hash of each page's set of types, which is added to `sets` as a key."""
     ids, hashes = [], []
     for table in row_groups(path, ["page_id", "types"]):
         types = table["types"].combine_chunks()

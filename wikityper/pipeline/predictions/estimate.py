@@ -64,7 +64,7 @@ class Estimate:
         return [node.name for n, node in enumerate(taxonomy.nodes) if n not in others]
 
     def _foreign_languages(self) -> dict[str, str]:
-        """Of the wikis whose types rest on an encoder that never met their language."""
+        """The language of each wiki that the base model types alone but was not trained on."""
         if BASE not in self._classifier.names or learns_from_labels(self._job):
             return {}
         base = cast(Base, self._job.extractor(BASE)).description

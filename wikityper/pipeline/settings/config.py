@@ -82,7 +82,7 @@ def build_config(values: dict[str, Any], source: Path | None = None) -> Config:
         extractor_type(name)
     general["aspects"] = names
     if not general["labels"]:
-        names = [*names, BASE, LEXICAL]  # all there is to go by
+        names = [*names, BASE, LEXICAL]  # the adapter reads these, and needs no labels
     merged = {
         name: recipe.get(name, {}) | sections.get(name, {})
         for name in (*_GROUPS, *names, *sections)

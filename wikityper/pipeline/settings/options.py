@@ -88,13 +88,13 @@ class Options:
         return {key: _with_paths(key, typed[key], self._root, str) for key in values}
 
     def _portable(self, path: Path) -> str:
-        """Files inside the workspace move with it."""
+        """Relative if the path is inside the workspace, so that the workspace can be moved."""
         path, root = path.parent.resolve() / path.name, self._root.resolve()
         return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
 
 
 def _with_paths(key: str, value: Any, base: Path, spell: Callable[[Path], str]) -> Any:
-    """The value, with each path in it taken from `base` and spelt anew."""
+    """The value, with each path in it resolved against `base` and formatted by `spell`."""
     if key in FILE_LISTS:
         return list(map(partial(_with_paths, "", base=base, spell=spell), value))
     if not isinstance(value, Path | str):

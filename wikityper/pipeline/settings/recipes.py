@@ -1,4 +1,4 @@
-"""Named sets of defaults. Whatever the user sets lies on top."""
+"""Named sets of defaults. The user's own settings override them."""
 
 from typing import Any
 
@@ -54,7 +54,7 @@ UNION_MEMBERS = 5
 
 
 def aspects_with_inputs(values: dict[str, Any]) -> list[str]:
-    """The aspects of `fast` and `best`: those that pay their way, where their inputs are there."""
+    """The aspects of `fast` and `best`: those worth their cost, if their inputs are given."""
 
     def given(section: str, key: str) -> bool:
         return isinstance(values.get(section), dict) and bool(values[section].get(key))

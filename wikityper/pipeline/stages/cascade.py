@@ -59,7 +59,7 @@ def cascade(job: Job, before: str | None = None) -> Stage:
 
 
 def undecided_pages(job: Job) -> np.ndarray:
-    """Those that the steps taken so far have left."""
+    """A mask of the pages that the steps taken so far have not decided."""
     return np.fromfile(_file(job, "undecided"), bool)
 
 

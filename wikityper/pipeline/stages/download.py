@@ -41,14 +41,14 @@ def dump_paths(job: Job) -> list[Path]:
 
 
 def id_paths(job: Job) -> list[Path]:
-    """The files or folders that tie pages to Wikidata and to each other. The first tie wins."""
+    """The files or folders that give pages' Wikidata ids and interlanguage links, by priority."""
     here = _downloaded(job)
     triples = files_in(filter(Path.exists, job.config.triples))  # `predict` does without them
     return [*job.config.ids, *(here.page_props if here else ()), *filter(has_sitelinks, triples)]
 
 
 def _follows_the_site(job: Job) -> bool:
-    """A wiki that came from the user's own dump stays theirs when they unset --dump."""
+    """Whether the wiki comes from downloads. Unsetting --dump alone does not start them."""
     config = job.config
     if config.dump or not config.wiki:
         return False
@@ -69,7 +69,7 @@ def _shelf(job: Job) -> DumpCache:
 
 
 def _dates(job: Job) -> dict[str, list[str]]:
-    """Of every dump ever downloaded, by wiki. They outlive the files, which users may delete."""
+    """The date of every dump ever downloaded, by wiki, even if the user has deleted its files."""
     return read_json(_dates_file(job)) or {}
 
 

@@ -59,7 +59,7 @@ def current_fit(job: Job, extractor: Extractor[Any, Any]) -> Fit | None:
 
 
 def _folder(job: Job, extractor: Extractor[Any, Any]) -> Path:
-    """Named by a digest of the settings and files: with any other, no earlier fit is found."""
+    """The fit's folder, named by a digest of settings and files, so that a change refits."""
     files = [stamp(file) for file in files_in(extractor.settings.files().values())]
     parts = [describe(extractor), files, job.config.seed]
     if extractor.supervised:
@@ -76,7 +76,7 @@ def _drift(data: WorkspaceData, folder: Path, basis: np.ndarray) -> float:
         return 1.0
     saved = load_file(folder / "basis.safetensors")
     if len(saved["seen"]) and np.isin(saved["seen"], _held_out(data)).any():
-        return 1.0  # it has seen labels that it must now be judged on
+        return 1.0  # it was trained on pages that are now validation or test pages
     return changed_share(saved["basis"], basis)
 
 

@@ -27,7 +27,7 @@ from wikityper.pipeline.job import Job
 from wikityper.pipeline.stages.id_table import id_table_of
 from wikityper.pipeline.stages.thumbnails import fetch_thumbnails
 
-MAX_WHOLE_TRIPLES = 20_000_000  # of more, only those about the corpus are learnt from
+MAX_WHOLE_TRIPLES = 20_000_000  # above this, only triples about the corpus are used
 
 
 class WorkspaceData:
@@ -113,7 +113,7 @@ class WorkspaceData:
 
     @cached_property
     def _other_aspects(self) -> tuple[list[Aspect], Dataset]:
-        """With the examples' vectors of them."""
+        """The other aspects, and their stored vectors for this extractor's examples."""
         job = self._job
         others = [name for name in job.config.extractors if name != self._extractor.name]
         branches = [Branch.load(job.workspace, name) for name in others]

@@ -1,4 +1,4 @@
-"""The id tables' rows. Those of the workspace's wikis are kept: Wikidata takes hours to read."""
+"""Loads the tables that give pages' Wikidata ids, with a cache: Wikidata takes hours to read."""
 
 from collections.abc import Collection
 from pathlib import Path

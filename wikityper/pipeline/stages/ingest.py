@@ -89,7 +89,7 @@ def _check_same_language(dump: Dump, stored: Snapshot) -> None:
 
 
 def snapshot_builder(job: Job, folder: Path, load_ids: Callable[[], pa.Table]) -> SnapshotBuilder:
-    id_table = cache(load_ids)  # unchanged dumps need none
+    id_table = cache(load_ids)  # loaded lazily: unchanged dumps do not need it
     return SnapshotBuilder(
         folder,
         lambda wiki: id_table().filter(pc.field("wiki") == wiki),

@@ -52,7 +52,7 @@ class Labeller:
             raise InputError("there are no labels to train on: give some with --labels")
 
     def check_files(self) -> None:
-        """Find their faults, unless they have been used as they are."""
+        """Raise for faults in the label and rule files, unless a run has used them unchanged."""
         if self._saved.get("files") == self._files:
             return
         config, corrections = self._job.config, self._job.workspace.corrections
@@ -106,7 +106,7 @@ class Labeller:
     def _hinted(
         self, labels: Labels, corpus: Corpus, triples: Path, mapping: TypeMapping
     ) -> Labels:
-        """The rules of all an entity's pages compete, and the winner is the hint of each."""
+        """Add hints. Of the rules that match an entity's pages, the winner applies to them all."""
         config = self._job.config
         rules = self._own_rules() or _shipped_rules(mapping)
         tables = row_groups(triples) if config.triples else ()
@@ -126,7 +126,7 @@ class Labeller:
 
 
 def _shipped_rules(mapping: TypeMapping) -> list[Rule]:
-    """In the workspace's types. The base model itself weighs the rules about templates."""
+    """The built-in rules in the workspace's types. The base model applies those on templates."""
     types = {ene: type_ for ene, type_, share in mapping.shares if share > 0.5}
     return [
         rule._replace(type=types[rule.type])

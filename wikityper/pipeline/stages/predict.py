@@ -62,10 +62,8 @@ class _Predictor:
         self.answers: dict[str, Answers] = {name: [] for name in self._corpus}
         self.unlabelled = self._labels.known == UNLABELLED
 
-        entities, pooled = (
-            self._labels.entities,
-            self.unlabelled & self._rule.settings.pool_entities,
-        )
+        entities = self._labels.entities
+        pooled = self.unlabelled & self._rule.settings.pool_entities
         self._pool = EntityPool(entities[pooled], classifier.shape, job.workspace.scratch)
         for start in range(0, len(pooled), ROWS_PER_FETCH):
             rows = self._unlabelled_in(start, ROWS_PER_FETCH)

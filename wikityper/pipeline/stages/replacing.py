@@ -10,7 +10,7 @@ from wikityper.pipeline.branch import Branch
 from wikityper.pipeline.job import Job
 
 Scores = dict[str, Any]
-# A model is clearly worse when it loses this many points of F1, and standard errors.
+# A model is clearly worse when F1 falls by over this many points and this many standard errors.
 CLEAR_POINTS, CLEAR_ERRORS = 1.0, 2.0
 
 

@@ -24,12 +24,12 @@ def fetch_thumbnails(job: Job, extractor: Extractor[Any, Any], chosen: np.ndarra
     from wikityper.extractors.visual import VisualSettings
     from wikityper.extractors.visual.canvas import is_usable
 
-    # As many as `visual` takes, whoever asks: no later fetch can then change what it reads.
+    # Always fetch as many as `visual` reads, so that a later fetch cannot change its keys.
     visual = job.config.extractors.get("visual", VisualSettings.model_validate({}))
     assert isinstance(visual, VisualSettings)
     corpus = job.corpus()
     with (
-        FileLock(workspace.scratch / "thumbnails.lock"),  # branches share the one rate
+        FileLock(workspace.scratch / "thumbnails.lock"),  # one at a time, for the rate limit
         closing(Server(settings.thumbnail_mirror, settings.contact)) as server,
         progress("download pictures", int(chosen.sum())) as bar,
     ):

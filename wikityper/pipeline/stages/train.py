@@ -81,7 +81,7 @@ def _inputs(job: Job, branches: Sequence[Branch], audits: bool) -> tuple[str, in
     parts: list[object] = [
         VERSION,
         [config.train.model_dump(), config.decide.model_dump(), config.seed],
-        # A few other pages in the audited sample are no reason to train again, but a new wiki is.
+        # The cascade's sample counts by its wikis only: a few changed pages must not retrain.
         [config.cascade.max_loss, audits and list(labels.sizes)],
         [taxonomy.name, taxonomy.nodes],
         digest([labels.sets[code] for code in labels.known[used]]),

@@ -130,7 +130,7 @@ class Workspace:
         return self
 
     def has_new_corrections(self) -> bool:
-        """Whether some were saved after the last run read them."""
+        """Whether corrections.tsv has changed since the last run read it."""
         if not (self.corrections.exists() and self.labels.exists()):
             return False
         return self.corrections.stat().st_mtime_ns > self.labels.stat().st_mtime_ns

@@ -90,7 +90,7 @@ def _unused_fits(workspace: Workspace, unfinished: Container[str]) -> Iterator[P
 
 def _remove_fit(workspace: Workspace, folder: Path, dry_run: bool) -> dict[str, Any]:
     files = [path.stat() for path in folder.rglob("*") if path.is_file()]
-    size = sum(file.st_size for file in files if file.st_nlink == 1)  # the model may share them
+    size = sum(file.st_size for file in files if file.st_nlink == 1)  # not those linked in model/
     if not dry_run:
-        shutil.rmtree(folder.rename(workspace.scratch / "fit"))  # half a fit would pass for whole
+        shutil.rmtree(folder.rename(workspace.scratch / "fit"))  # moved first, to be atomic
     return {"aspect": folder.parent.name, "fit": folder.name, "bytes": size}

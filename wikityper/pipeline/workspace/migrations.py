@@ -1,4 +1,4 @@
-"""Reads what an earlier format saved as today's. The next run saves it in today's.
+"""Converts files of an earlier format as they are read. The next run saves the current format.
 
 Format 1 made labels out of rules and descriptions, and scored its model against them. In format 2
 rules only give hints.

@@ -49,15 +49,15 @@ def using_store(job: Job) -> Iterator[None]:
 def membership(
     workspace: Workspace, store: Store, doing: Literal["run", "gc"], aspects: Collection[str] = ()
 ) -> Iterator[Presence | None]:
-    """Be known to a shared store for the length of the block, and by one's claims after it."""
+    """Register as active in a shared store during the block, and leave the keys in use claimed."""
     if not store.shared:
         yield None
         return
-    # A new id each time: a copy that cannot be told from its original must not share one for good.
+    # A new id each time, so that an undetected copy of the workspace soon gets one of its own.
     users, name, earlier = Users(store.root), uuid.uuid4().hex[:12], own_ids(workspace)
     _save_ids(workspace, [*earlier, name])
     user = as_user(workspace)
-    # A run also holds the aspects that it only claims, as it may send their lists of keys.
+    # A run shields all its saved aspects from `gc`, as it may upload any of their key lists.
     held = dict.fromkeys([*aspects, *_aspects_of(workspace)] if aspects else [], time.time_ns())
     presence = Presence(users, name, replace(user, doing=doing, unfinished=held | user.unfinished))
     settled = False
@@ -84,7 +84,7 @@ def membership(
 
 
 def as_user(workspace: Workspace) -> User:
-    """The workspace at rest, without its claims."""
+    """The store's record of this workspace when idle, with no claims filled in."""
     saved = read_json(_unfinished_file(workspace)) or {"aspects": {}, "time": time.time()}
     return User(
         str(workspace.root.resolve()), socket.gethostname(), saved["time"], saved["aspects"]
@@ -92,7 +92,7 @@ def as_user(workspace: Workspace) -> User:
 
 
 def own_ids(workspace: Workspace) -> list[str]:
-    """Those that stores know the workspace by. A copy has none: they are its original's."""
+    """The workspace's ids in shared stores. A copied workspace has none of the original's."""
     saved = read_json(_ids_file(workspace))
     if not saved or saved["inode"] != workspace.state.stat().st_ino:
         return []
@@ -101,7 +101,7 @@ def own_ids(workspace: Workspace) -> list[str]:
 
 
 def keys_in_use(workspace: Workspace, aspect: str) -> dict[str, np.ndarray]:
-    """For each feature set, in corpus order. A killed run can leave wikis on different sets."""
+    """The aspect's keys by feature set: a killed run can leave wikis on different sets."""
     wikis = (read_json(workspace.keys / f"{aspect}.json") or {}).get("sources", {})
     parts: dict[str, list[np.ndarray]] = {}
     for file in sorted((workspace.keys / aspect).glob("*.parquet")):
@@ -119,7 +119,7 @@ def keys_in_use(workspace: Workspace, aspect: str) -> dict[str, np.ndarray]:
 
 
 def checked_store(job: Job) -> Store:
-    """A workspace sweeps and collects its own folder without asking anybody, so none may join."""
+    """The job's store. Another workspace's own is refused: its owner cleans it unannounced."""
     store, path = job.store(), job.config.store.path or job.workspace.features
     if store.shared and isinstance(path, Path):
         if path.is_file():
@@ -132,7 +132,7 @@ def checked_store(job: Job) -> Store:
 
 
 def _once_no_gc_runs(presence: Presence, own: list[str], wait: bool) -> dict[str, User]:
-    """The other users. Its own earlier selves are dead, since the workspace is locked."""
+    """The other users, once none runs `gc`. The `own` ids are of runs that have ended."""
     told = False
     while True:
         others = presence.others()
