@@ -13,7 +13,7 @@ from wikityper.extractors.basemodel.excerpt import Excerpt, excerpt_of
 
 HERE = Path(__file__).parent
 HELD_OUT_PERCENT = 4
-# Their real pages are all held out, to stand for the languages that only have written examples.
+# Held out entirely, to calibrate the scores of languages taught only by model-written examples.
 CHECKED_LANGUAGES = ("fa", "fi", "hi", "no")
 
 

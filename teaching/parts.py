@@ -21,7 +21,7 @@ from wikityper.extractors.tuning import softmax_loss
 MAX_TERMS, TYPES_PER_TERM = 500_000, 10
 TERM_EPOCHS, TERM_BATCH = 5, 256
 HEAD_EPOCHS, HEAD_BATCH, HEAD_RATE, HEAD_DECAY = 6, 96, 1.5e-3, 0.1
-NAMES_HIDDEN = 0.4  # many dumps have no categories or templates
+NAMES_HIDDEN = 0.4  # the chance of hiding a page's categories and templates: many dumps have none
 LABEL_NOISE = 0.02
 
 
@@ -85,7 +85,7 @@ def head_logits(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -
 
 
 def _ask(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tensor:
-    """The names' states come last, so a page whose names are hidden just stops sooner."""
+    """The head's logits. A page's `names` states come last, so they are cut off when hidden."""
     shown = [each[: len(p.text) + len(p.names)] for p, each in zip(pages, states, strict=True)]
     return head(torch.cat(shown).float(), Layout.of(pages))
 
@@ -97,7 +97,7 @@ def teach_mixer(
     read: tuple[Tensor, Tensor, Tensor],
     targets: Tensor,
 ) -> None:
-    """On held-out pages. `read` is what the mixer is given besides the clues."""
+    """Fit the calibrator on held-out pages. `read` is its `head`, `split_words` and `foreign`."""
     optimiser = torch.optim.LBFGS(mixer.parameters(), max_iter=100, line_search_fn="strong_wolfe")
 
     def closure() -> Tensor:

@@ -1,4 +1,4 @@
-"""The encoder's states for the teaching examples, kept on disk: they take most of the time."""
+"""Caches the encoder's token states on disk, since computing them takes most of teaching's time."""
 
 from collections.abc import Sequence
 from pathlib import Path

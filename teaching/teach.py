@@ -16,7 +16,7 @@ from wikityper.extractors.basemodel.weights import Description, Weights
 from wikityper.extractors.runtime import Runtime, seeded
 from wikityper.extractors.tuning import multi_hot
 
-# Those of its model card, and the codes that Wikipedia uses for some of them.
+# The languages on LaBSE's model card, and the codes that Wikipedia uses for some of them.
 LABSE_LANGUAGES = """
 af am ar as az be bg bn bo bs ca ceb co cs cy da de el en eo es et eu fa fi fr fy ga gd gl gu ha haw
 he hi hmn hr ht hu hy id ig is it ja jv ka kk km kn ko ku ky la lb lo lt lv mg mi mk ml mn mr ms mt
@@ -73,7 +73,7 @@ def teach(lessons: Sequence[Lesson], plan: Description, cache: Path, folder: Pat
 
 
 def _templates(column: dict[int, int]) -> dict[str, int]:
-    """A general rule, such as that of Infobox settlement, is too often wrong to add anything."""
+    """Each template's type column. General rules, like Infobox settlement's, err too often."""
     return {
         f"{rule.language}:{rule.value}": column[rule.type]
         for rule in read_rules(ENE_V8_RULES, load_ene(8))

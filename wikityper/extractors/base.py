@@ -84,8 +84,8 @@ class Extractor(ABC, Generic[S, Input]):
     speed_settings: ClassVar[frozenset[str]] = frozenset()  # those that leave the output as it is
     # Those that only `read` uses. Each row's key covers them, so they need no new feature set.
     input_settings: ClassVar[frozenset[str]] = frozenset()
-    costly: ClassVar[bool] = True  # the cascade spares it the articles that the others decide
-    wants_gpu: ClassVar[bool] = False  # a costly one gets a GPU without asking
+    costly: ClassVar[bool] = True  # if so, it runs only on articles that cheaper ones leave open
+    wants_gpu: ClassVar[bool] = False  # for cheap aspects: on Ray, costly ones always get a GPU
 
     def __init__(self, settings: S, runtime: Runtime):
         self.settings = settings

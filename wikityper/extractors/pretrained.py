@@ -17,7 +17,7 @@ from wikityper.common.hashing import digest_files
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-_quiet = threading.Lock()  # or one thread would restore what another has just set
+_quiet = threading.Lock()  # the log level is global, so threads take turns to set and restore it
 
 
 def revision_of(model: str) -> str:
@@ -29,7 +29,7 @@ def revision_of(model: str) -> str:
         if not (Path(model) / "config.json").is_file():
             raise InputError("the folder holds no model: it has no config.json", model)
         files = filter(Path.is_file, Path(model).iterdir())
-        # A copy may keep the time of the last write, but never that of the last change.
+        # A file copied over another may keep its mtime, but never its ctime.
         stamps = frozenset((stamp(file), file.stat().st_ctime_ns) for file in files)
         return _folder_digest(Path(model).absolute(), stamps)
     try:
@@ -43,7 +43,7 @@ def revision_of(model: str) -> str:
 
 @lru_cache
 def _folder_digest(folder: Path, stamps: object) -> str:
-    """Read anew only when `stamps` differ."""
+    """`stamps` is only a cache key, so that changed files are hashed again."""
     return digest_files(folder, folder.iterdir())
 
 
@@ -59,7 +59,7 @@ def file_of(model: str | Path, name: str) -> Path | None:
 
 
 def hub_file(model: str, name: str, revision: str | None = None) -> Path:
-    """A cached file is taken without a word to the hub."""
+    """A model's file from the hub. A cached one needs no network request."""
     file = try_to_load_from_cache(model, name, revision=revision)
     return Path(file if isinstance(file, str) else hf_hub_download(model, name, revision=revision))
 

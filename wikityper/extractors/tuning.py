@@ -51,7 +51,7 @@ def softmax_loss(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def subset(entities: np.ndarray, number: int, count: int) -> np.ndarray:
-    """The examples of one of `count` models, each of which leaves out other entities."""
+    """The examples for member `number` of an ensemble; each leaves out a different fold."""
     kept = np.flatnonzero(entities % np.uint64(count) != number)
     return kept if len(kept) else np.arange(len(entities))
 

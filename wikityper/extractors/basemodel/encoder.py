@@ -69,12 +69,12 @@ class TokenEncoder:
         return pages
 
     def states(self, pages: Sequence[Tokens]) -> Tensor:
-        """Of each page's text and then its names, end to end."""
+        """The token states of each page's text and then its names, concatenated."""
         sequences = [part for page in pages for part in (page.text, page.names) if part]
         return deque(self._network.states(self._network.batch(sequences)), 1)[0].to(torch.float32)
 
 
 def _names(excerpt: Excerpt) -> str:
-    """Categories of a year, such as "1950 births", take their turn after the others."""
+    """Categories of a year, such as "1950 births", say little, so they come last."""
     categories = sorted(excerpt.categories, key=lambda name: any(map(str.isdigit, name)))
     return "; ".join(filter(None, [excerpt.infobox, *categories[:SHOWN_CATEGORIES]]))

@@ -71,7 +71,7 @@ def _key(template: str) -> str:
 
 
 def _opening(text: str, title: str) -> str:
-    """A stop soon after the title is more often an abbreviation's than a sentence's."""
+    """The first sentence. A full stop soon after the title is taken for an abbreviation's."""
     for end in _SENTENCE_END.finditer(text):
         if end.start() >= len(title) + (6 if end[0][0] == "。" else 24):
             return text[: end.end()]
@@ -79,7 +79,7 @@ def _opening(text: str, title: str) -> str:
 
 
 def _after_banners(text: str, title: str) -> str:
-    """An opening starts with its subject. A banner leaves it out, or ends with a link to it."""
+    """Skip maintenance banners, up to the first sentence that names the title near its start."""
     name = _QUALIFIER.sub("", title).casefold()
     stems = [word[:5] for word in _WORD.findall(name)] or [name]
     ends = [end.end() for end in _BANNER_END.finditer(text)][:BANNER_SENTENCES]
@@ -89,7 +89,7 @@ def _after_banners(text: str, title: str) -> str:
         places = [place for stem in stems if (place := joined.find(stem)) >= 0]
         is_link = len(sentence) > len(name) + 12 and sentence.endswith(name)
         if places and not is_link:
-            # One sentence without the title may as well be an opening that spells it otherwise.
+            # A sentence or two without the title may be an opening that spells it differently.
             is_banner = number > 2 or _ABOUT_THE_PAGE.search(text, 0, start)
             return text[start:] if is_banner and min(places) <= 24 else text
     return text

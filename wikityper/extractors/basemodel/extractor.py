@@ -42,7 +42,7 @@ class BaseSettings(Settings):
 
 class Base(Extractor[BaseSettings, Excerpt]):
     name = "base"
-    costly = False  # it spares its own encoder, and the classifier wants all its answers
+    costly = False  # it skips its encoder on easy pages, and the adapter needs every answer
     wants_gpu = True
     settings_type = BaseSettings
     fields = FIELDS

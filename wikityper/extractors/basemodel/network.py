@@ -11,7 +11,7 @@ from wikityper.extractors.basemodel.encoder import Tokens
 from wikityper.extractors.lexical.bags import bags_of
 from wikityper.store.features import Features
 
-# Not fitted: the terms know the templates of the taught wikis, and rules matter in the others.
+# Fixed: a fit would undervalue template rules, as the terms already cover the training wikis'.
 TEMPLATE_WEIGHT = 3.0
 POOLS = 8
 PLACES = 16  # a token's place in its part, in steps of PLACE_STEP
@@ -105,7 +105,7 @@ class Clues(NamedTuple):
     """What is known of some pages before the encoder has read them."""
 
     evidence: Tensor  # of the terms
-    known: Tensor  # the share of the terms that teaching met
+    known: Tensor  # the share of each page's terms that are in the vocabulary
     ruled: Tensor  # 1 for the type that a template stands for
 
     def take(self, rows: Tensor) -> "Clues":
@@ -113,7 +113,7 @@ class Clues(NamedTuple):
 
 
 class Calibrator(nn.Module):
-    """Weighs the parts and makes the scores true, by how well the page's language is read."""
+    """Mixes the parts into calibrated scores, weighted by how well the page's language is known."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -43,7 +43,7 @@ class Description(msgspec.Struct, frozen=True):
             return msgspec.convert(saved, cls)
 
     def reads(self, language: str) -> bool:
-        """Whether the encoder knows the language. An unstated one has the benefit of the doubt."""
+        """Whether the encoder knows the language. An unstated one counts as known."""
         return not language or _code(language) in self.languages
 
     def encoder_folder(self) -> Path:

@@ -73,7 +73,7 @@ class HiAGM(nn.Module):
         return (parents - children).square().sum() / 2
 
     def label_log_probabilities(self, logits: Tensor) -> Tensor:
-        """That a node is the label itself: the page is at or below it, and in no child."""
+        """The log-probability that each node is the label: the page is in it but in no child."""
         parents, children = self.tree
         outside = functional.logsigmoid(-logits[:, children])
         return functional.logsigmoid(logits).index_add(1, parents, outside)

@@ -56,7 +56,7 @@ class Browser:
     def __init__(self, program: str, width: int, timeout: float):
         self._program, self._timeout = program, timeout
         self._size = width, width * PAGE_HEIGHT // PAGE_WIDTH
-        self._sandboxed = os.name != "posix" or os.geteuid() != 0  # Chromium's refuses root
+        self._sandboxed = os.name != "posix" or os.geteuid() != 0  # no sandbox for root
         self._loop = asyncio.Runner()
         self._playwright: async_api.Playwright | None = None
         self._sheet: Sheet | None = None
@@ -106,7 +106,7 @@ class Browser:
 
         self._playwright = await async_playwright().start()
         sheet = await Sheet.open(await self._launch(self._playwright), *self._size)
-        # A browser that cannot draw this would pass for a run of bad pages.
+        # A test page, so that a broken browser is not mistaken for many bad pages.
         await sheet.shoot(["<p>ready"])
         return sheet
 

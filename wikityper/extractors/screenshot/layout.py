@@ -100,7 +100,7 @@ def _marked_line(line: str, picture_numbers: dict[str, int]) -> str:
 
 
 def _line(kind: str, content: str) -> str:
-    return f";{_KIND}{kind} {content}"  # a list item, as those keep a line to themselves
+    return f";{_KIND}{kind} {content}"  # as a list item, which `plain_text` leaves on its own line
 
 
 def _body(lines: Sequence[str], pictures: Sequence[str]) -> Iterator[str]:

@@ -38,7 +38,7 @@ class ImageClassifier(nn.Module):
         return verdict(hidden, self.head(hidden).float().log_softmax(1))
 
     def train(self, mode: bool = True) -> Self:
-        """Batch normalisation keeps its statistics: short training would half change them."""
+        """Freeze the batch-norm statistics: a short training would leave them half updated."""
         super().train(mode)
         self.backbone.eval()
         return self

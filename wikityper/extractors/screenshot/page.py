@@ -1,6 +1,6 @@
 """An article as one HTML document that holds its own pictures and style sheets.
 
-Removing things here keeps the picture still and the input small. Safety is the browser's job.
+Elements are removed to keep screenshots repeatable and inputs small. Safety is the browser's job.
 """
 
 from base64 import b64encode
@@ -18,7 +18,7 @@ MAX_FILE_BYTES = 16 * 2**20  # of one page's pictures and style sheets together
 _NOT_SHOWN = ("script", "iframe", "frame", "object", "animate", "animatetransform", "set")
 # lxml takes what follows <source> or <embed> for its content, so these lose only their tags.
 _UNWRAPPED = ("meta", "base", "embed", "source", "track", "marquee")
-# Important rules of the first layer beat all others.
+# Turns animations off. In CSS, !important rules of the first layer beat all others.
 _STILL = "@layer{*,::before,::after{animation:none!important;transition:none!important}}"
 _GREY = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 3" style="background:#bbb"/>'
 
@@ -44,7 +44,7 @@ def page_of(article: Article, media: Media) -> str | None:
 
 
 class _Files:
-    """The files that one page asks for, until it has had its share."""
+    """Reads the files that one page refers to, up to MAX_FILES and MAX_FILE_BYTES."""
 
     def __init__(self, article: Article, media: Media):
         self._article, self._media = article, media
@@ -66,7 +66,7 @@ def _parse(html: str) -> etree._Element:
 
 
 def _cut_below_the_fold(root: etree._Element) -> None:
-    """Drop what follows a screenful of paragraphs. Boxes may be folded, so do not count."""
+    """Drop what follows a screenful of paragraphs. Those in boxes may be hidden, so don't count."""
     seen = 0
     for paragraph in root.iter("p"):
         if next(paragraph.iterancestors("table", "figure", "aside", "p"), None) is None:

@@ -44,7 +44,7 @@ _LOADED = """[...document.querySelectorAll("iframe")].every(
 
 
 class Sheet:
-    """Its calls have no time limit of their own."""
+    """Its calls never time out: `Browser` sets the limit."""
 
     def __init__(self, tab: "async_api.Page", session: "async_api.CDPSession", width: int):
         self._tab, self._session, self._width = tab, session, width
@@ -59,7 +59,7 @@ class Sheet:
             accept_downloads=False,
         )
         await tab.set_content(_frames(width), timeout=0)
-        await tab.screenshot(caret="initial", timeout=0)  # a raw one can fail in a new tab
+        await tab.screenshot(caret="initial", timeout=0)  # a new tab's first CDP capture can fail
         return cls(tab, await tab.context.new_cdp_session(tab), width)
 
     @property

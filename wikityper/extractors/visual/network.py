@@ -26,7 +26,7 @@ class VisualParts(nn.Module):
         self.register_buffer("centre", centre)
         self.project = nn.Linear(len(centre) + 4 * 2 * WAVELENGTHS, width)
         self.text_norm, self.region_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        # With no gain, training starts from the text model as it is.
+        # Zero gain mutes the picture features, so training starts from the plain text model.
         nn.init.zeros_(self.text_norm.weight)
         nn.init.zeros_(self.region_norm.weight)
         self.region_token = nn.Parameter(torch.randn(width) * TOKEN_SPREAD)
