@@ -1,1 +1,1 @@
-"""The command line."""
+"""What users call: the command line, the Python API and the HTTP service."""

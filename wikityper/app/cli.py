@@ -81,7 +81,7 @@ def execute(argv: Sequence[str] | None = None) -> int:
 
 def main() -> NoReturn:
     if sys.argv[1:2] == ["schedule"]:
-        # A script's background job inherits SIGINT as ignored. Runs and `serve` stop all the same.
+        # A background job inherits SIGINT as ignored. Runs and `serve` set their own handlers.
         signal.signal(signal.SIGINT, signal.default_int_handler)
     # Oversized pictures are skipped, and flaws in a picture's metadata are not the user's to mend.
     warnings.filterwarnings("ignore", module=r"PIL\.")

@@ -1,5 +1,3 @@
-"""`ablate`."""
-
 import json
 from argparse import ArgumentParser, Namespace
 

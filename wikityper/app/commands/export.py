@@ -1,5 +1,3 @@
-"""`export`."""
-
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 

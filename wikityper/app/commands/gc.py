@@ -1,5 +1,3 @@
-"""`gc`."""
-
 import json
 from argparse import ArgumentParser, Namespace
 from typing import Any

@@ -1,5 +1,3 @@
-"""`predict`."""
-
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -20,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> None:
-    # How the workspace's own dumps are read is no rule for these.
+    # The saved --wiki, --limit and --allow-partial are for the workspace's dumps, so unset them.
     given = {"wiki": "", "limit": "", "allow_partial": ""} | shared.given_options(arguments)
     job = None if names_base(arguments.workspace) else shared.job_of(arguments, given)
     from wikityper.pipeline.model.inference import Model

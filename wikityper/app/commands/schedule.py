@@ -1,5 +1,3 @@
-"""`schedule`."""
-
 from argparse import ArgumentParser, Namespace
 
 from wikityper.app.arguments import add_run_options, add_workspace, given_options

@@ -1,5 +1,3 @@
-"""`score`."""
-
 import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict

@@ -1,5 +1,3 @@
-"""`screenshot`."""
-
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 

@@ -1,5 +1,3 @@
-"""`serve`."""
-
 import ipaddress
 import os
 import re
@@ -30,7 +28,7 @@ def main(arguments: Namespace) -> None:
     root, token = arguments.workspace, os.environ.get(TOKEN, "").strip()
     if not (root.is_dir() or names_base(root)):
         raise InputError("no such folder; make a workspace with `wikityper run`", root)
-    Workspace(root).exists()  # refuses one of a later version
+    Workspace(root).exists()  # raises if a later version wrote the workspace
     if not re.fullmatch("[!-~]*", token):
         raise InputError(f"{TOKEN} may hold only ASCII letters, digits and punctuation")
     with _listen(arguments.host, arguments.port, bool(token)) as listener:

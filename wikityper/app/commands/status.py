@@ -1,5 +1,3 @@
-"""`status`."""
-
 import json
 from argparse import ArgumentParser, Namespace
 

@@ -26,12 +26,12 @@ _STATUSES = {InputError: 409, PermissionError: 409, BusyError: 429, UnavailableE
 
 
 def create_app(root: Path, token: str = "") -> FastAPI:
-    """For a workspace or a model folder."""
+    """`root` is a workspace, a model folder or `base`."""
     worker, library, report_key = Worker(root), Library(root), secrets.token_urlsafe()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # Under load, every request would wait while the collector walks the imported libraries.
+        # Exempt the imported libraries from garbage collection, whose pauses stall every request.
         # No model is loaded yet, so a replaced one can still be collected.
         gc.freeze()
         with closing(worker), closing(library):

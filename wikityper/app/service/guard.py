@@ -1,4 +1,4 @@
-"""Who may ask: the token, and what keeps other sites in the user's browser out."""
+"""Access control: checks the token, and blocks requests that other sites make from a browser."""
 
 import ipaddress
 import re
@@ -29,7 +29,7 @@ _HEADERS = [
 
 
 class Guard:
-    """A link cannot carry the token, so `?report_key` opens the report, and nothing else."""
+    """ASGI middleware. A link cannot send the token, so `?report_key` opens just the report."""
 
     def __init__(self, app: ASGIApp, token: str, report_key: str):
         self._app, self._token, self._report_key = app, token.encode(), report_key.encode()
@@ -49,7 +49,7 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
-        # Another site can point its own name at 127.0.0.1, and the browser then trusts it.
+        # DNS rebinding: another site can point its name at 127.0.0.1 to pass as the same origin.
         if not self._token and not _is_loopback(headers.get("host", "")):
             return _refuse(403, "without a token, ask for localhost or 127.0.0.1 by that name")
         if _PUBLIC.fullmatch(scope["path"]):
@@ -59,7 +59,7 @@ class Guard:
         if self._token and not self._is_authorised(scope, headers):
             cause = "send the token in the header `Authorization: Bearer TOKEN`"
             return _refuse(401, cause, {"WWW-Authenticate": "Bearer"})
-        # A browser sends this type to another site only with that site's consent.
+        # Against CSRF: a browser posts JSON to another site only after a CORS preflight.
         media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
         if scope["method"] == "POST" and media_type != "application/json":
             return _refuse(415, "send JSON, with the header `Content-Type: application/json`")

@@ -1,4 +1,4 @@
-"""The workspace as the service sees it: the latest whole state of each part."""
+"""The workspace's articles, predictions and review queue, reloaded when a run replaces them."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -56,7 +56,7 @@ class Library:
         return stamps(self.workspace.predictions.glob("*.parquet"))
 
     def _all(self) -> list[object]:
-        # New labels count at once: they may have made test pages of some in the queue.
+        # Also reload when the labels change: a page in the queue may have become a test page.
         predictions = self._predictions()
         return predictions and [*predictions, *stamps([self.workspace.labels])]
 

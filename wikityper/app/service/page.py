@@ -37,7 +37,7 @@ def add_page(app: FastAPI, library: Library, worker: Worker, report_key: str) ->
         model, wikis = worker.models.get(), {}
         with suppress(UnavailableError):  # a model folder has no articles
             catalogue = library.catalogue.get(SECONDS_FOR_INDEX)
-            library.review.start()  # only now, since programs that just type never need it
+            library.review.start()  # not at start-up: only the web page needs the review queue
             wikis = {
                 name: {
                     "language": wiki.snapshot.language,

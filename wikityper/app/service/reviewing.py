@@ -97,7 +97,7 @@ def review_routes(library: Library) -> APIRouter:
 
 
 def _explanation(model: Model, article: Article, media: Media) -> tuple[Answer, dict[str, Any]]:
-    """With the article's features, by aspect, and the feature set that each belongs to."""
+    """The answer and, to find neighbours by, each aspect's features and feature set."""
     features, taxonomy = model.features([article], media, model.encoders), model.classifier.taxonomy
     choice, candidates, absent = explain(model.classifier, features)
     listed = [

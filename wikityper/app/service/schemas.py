@@ -29,7 +29,7 @@ class _JsonRequest(Request):
             yield chunk
 
     async def json(self) -> Any:
-        """Unlike Python's own parser, this refuses deep nesting and halves of characters."""
+        """Unlike Python's own parser, this refuses deep nesting and lone surrogates."""
         try:
             return from_json(await self.body(), allow_inf_nan=False)
         except ValueError as error:
@@ -42,7 +42,7 @@ def _check_size(size: int) -> None:
 
 
 class JsonRoute(APIRoute):
-    """For every route that takes a body."""
+    """Limits a body's size and parses it strictly. Use it for every route that takes one."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

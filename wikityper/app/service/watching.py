@@ -23,7 +23,7 @@ class UnavailableError(Exception):
 
 def stamps(files: Iterable[Path]) -> list[object]:
     found: list[object] = []
-    with suppress(OSError):  # a run is replacing them: the next look will differ
+    with suppress(OSError):  # a run is replacing them: the next poll will see the change
         for file in sorted(files):
             if file.is_file() and not file.name.startswith(UNFINISHED):
                 found.append(stamp(file))
@@ -31,7 +31,7 @@ def stamps(files: Iterable[Path]) -> list[object]:
 
 
 class Watched(Generic[T]):
-    """A new value takes over only once it has loaded whole. Until then the old one serves.
+    """A value that is reloaded when its files change. The old one serves until the new is ready.
 
     `look` gives something that changes with the files, and is empty while there are none.
     """
@@ -104,7 +104,7 @@ class Watched(Generic[T]):
                     note(f"The {self._name} cannot be loaded: {fault}.{kept}")
                 self._seen, self._fault = files, fault
             return
-        if self._look() != files:  # it may be half the old and half the new
+        if self._look() != files:  # changed while loading, so it may mix two runs
             self._retire(value)
             return
         old, self.value, self._seen, self._fault = self.value, value, files, None

@@ -140,7 +140,7 @@ class Worker:
             model = Model.of(saved_job(Workspace(self._root)))
         try:
             # Load every extractor now, for a run may soon take the files away, and try them all.
-            # The language is one that the base model leaves to its encoder.
+            # An unknown language ("und") makes the base model load its encoder too.
             trial = [Article(title="Trial", text="This is a trial.", language="und")]
             model.classifier.logits(model.features(trial, NO_MEDIA, model.encoders))
         except Exception:
