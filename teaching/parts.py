@@ -14,7 +14,13 @@ from wikityper.classifier.fusion.paths import Columns
 from wikityper.classifier.fusion.terms_path import TermsPath
 from wikityper.extractors.basemodel.encoder import Tokens
 from wikityper.extractors.basemodel.excerpt import Excerpt
-from wikityper.extractors.basemodel.network import Calibrator, Clues, Head, Layout, TermWeights
+from wikityper.extractors.basemodel.network import (
+    Calibrator,
+    CheapEvidence,
+    Head,
+    Layout,
+    TermWeights,
+)
 from wikityper.extractors.basemodel.weights import excerpt_terms
 from wikityper.extractors.tuning import softmax_loss
 
@@ -68,7 +74,7 @@ def teach_head(
                 pages[n]._replace(names=[]) if hide else pages[n]
                 for n, hide in zip(batch.tolist(), hidden, strict=True)
             ]
-            logits = _ask(head, shown, [states[n] for n in batch.tolist()])
+            logits = _forward(head, shown, [states[n] for n in batch.tolist()])
             softmax_loss(logits, targets[batch] + LABEL_NOISE / targets.shape[1]).backward()
             optimiser.step()
             optimiser.zero_grad()
@@ -80,11 +86,11 @@ def teach_head(
 def head_logits(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tensor:
     firsts = range(0, len(pages), HEAD_BATCH)
     return torch.cat(
-        [_ask(head, pages[n : n + HEAD_BATCH], states[n : n + HEAD_BATCH]) for n in firsts]
+        [_forward(head, pages[n : n + HEAD_BATCH], states[n : n + HEAD_BATCH]) for n in firsts]
     )
 
 
-def _ask(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tensor:
+def _forward(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tensor:
     """The head's logits. A page's `names` states come last, so they are cut off when hidden."""
     shown = [each[: len(p.text) + len(p.names)] for p, each in zip(pages, states, strict=True)]
     return head(torch.cat(shown).float(), Layout.of(pages))
@@ -92,7 +98,7 @@ def _ask(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tenso
 
 def teach_mixer(
     mixer: Calibrator,
-    clues: Clues,
+    cheap: CheapEvidence,
     prior: Tensor,
     read: tuple[Tensor, Tensor, Tensor],
     targets: Tensor,
@@ -102,7 +108,7 @@ def teach_mixer(
 
     def closure() -> Tensor:
         optimiser.zero_grad()
-        answers = mixer.from_terms(clues, prior), mixer(clues, *read)
+        answers = mixer.from_terms(cheap, prior), mixer(cheap, *read)
         loss = sum(softmax_loss(each, targets) for each in answers)
         loss = loss + sum(each.square().sum() for each in mixer.parameters()) / len(targets)
         loss.backward()

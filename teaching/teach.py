@@ -68,7 +68,9 @@ def teach(lessons: Sequence[Lesson], plan: Description, cache: Path, folder: Pat
         torch.tensor([page.split_words for page in pages[count:]]),
         torch.tensor([float(not plan.reads(each.language)) for each in excerpts[count:]]),
     )
-    teach_mixer(weights.mixer, weights.clues(excerpts[count:]), terms.prior, read, targets[count:])
+    teach_mixer(
+        weights.mixer, weights.cheap_evidence(excerpts[count:]), terms.prior, read, targets[count:]
+    )
     weights.save(folder)
 
 

@@ -54,17 +54,17 @@ def tune_cascade(
     )
     full = _gains(rule.given(logits[-1]), gold)
     mixed, thresholds = logits[-1], []
-    open_ = torch.from_numpy(np.isin(languages, checked))
+    undecided = torch.from_numpy(np.isin(languages, checked))
     for step, early in enumerate(logits[:-1]):
         certainty, threshold = rule.certainty(early), NEVER
         allowed = max_loss / 100 * (step + 1) / (len(steps) - 1)
-        for candidate in _candidates(certainty[open_]):
-            tried = torch.where((open_ & (certainty >= candidate))[:, None, None], early, mixed)
+        for candidate in _candidates(certainty[undecided]):
+            tried = torch.where((undecided & (certainty >= candidate))[:, None, None], early, mixed)
             if _loss(full, _gains(rule.given(tried), gold)) > allowed:
                 break
             threshold = candidate
-        decided = open_ & (certainty >= threshold)
-        mixed, open_ = torch.where(decided[:, None, None], early, mixed), open_ & ~decided
+        decided = undecided & (certainty >= threshold)
+        mixed, undecided = torch.where(decided[:, None, None], early, mixed), undecided & ~decided
         thresholds.append(threshold)
     return Cascade(steps, thresholds, checked) if min(thresholds, default=NEVER) < NEVER else None
 

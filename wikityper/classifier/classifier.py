@@ -107,16 +107,16 @@ class Classifier:
             Trainer(net, self.types, self.settings, seed + n) for n, net in enumerate(self.members)
         ]
         steps = steps_of(self.aspects)
-        spared = [list(chain(*steps[step:])) for step in range(1, len(steps))]
+        skipped = [list(chain(*steps[step:])) for step in range(1, len(steps))]
         for number, trainer in enumerate(self._trainers):
-            trainer.fit(self._share(number, pages), validation, spared)
+            trainer.fit(self._member_pages(number, pages), validation, skipped)
         return validation
 
     def refit(self, pages: Dataset) -> None:
         for number, trainer in enumerate(self._trainers):
-            trainer.refit(self._share(number, pages))
+            trainer.refit(self._member_pages(number, pages))
 
-    def _share(self, member: int, pages: Dataset) -> Dataset:
+    def _member_pages(self, member: int, pages: Dataset) -> Dataset:
         return pages.subset(subset(pages.entities[pages.rows], member, len(self.members)))
 
     def measure(self, validation: Dataset, max_loss: float) -> None:
@@ -220,7 +220,7 @@ class Classifier:
             "train": TrainSettings(**saved["train"]),
             "decide": DecideSettings(**saved["decide"]),
         }
-        self, network = cls._of(saved, folder)
+        self, network = cls._from_saved(saved, folder)
         self.validation = saved["validation"]
         if saved["cascade"]:
             self.cascade = msgspec.convert(saved["cascade"], Cascade)
@@ -232,7 +232,7 @@ class Classifier:
         return self
 
     @classmethod
-    def _of(cls, saved: dict[str, Any], folder: Path) -> tuple["Classifier", nn.Module]:
+    def _from_saved(cls, saved: dict[str, Any], folder: Path) -> tuple["Classifier", nn.Module]:
         """The classifier that classifier.json describes, and the module to load weights into."""
         self = cls(
             *(saved[k] for k in ("aspects", "taxonomy", "types", "tuned", "train", "decide"))

@@ -54,8 +54,8 @@ class Adapter(nn.Module):
         terms = TermsPath([Columns(LEXICAL)], columns, MAX_TERMS, MIN_PAGES, WORD_GROUPS)
         self.terms = terms if shape.has_terms else None
 
-    def set_trust(self, labels: Tensor, lacking: Tensor, labels_for_half: float) -> None:
-        self.trust = labels / (labels + lacking + labels_for_half)
+    def set_trust(self, labels: Tensor, shortfall: Tensor, half_trust_labels: float) -> None:
+        self.trust = labels / (labels + shortfall + half_trust_labels)
 
     def base(self, batch: Batch) -> Tensor:
         """The probability of each ENE type."""

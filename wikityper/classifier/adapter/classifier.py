@@ -24,7 +24,7 @@ from wikityper.extractors.runtime import seeded
 
 LABELLED = "labelled"  # the folder of the classifier that the labels trained
 # Candidates for how many labels of an ENE type give that classifier half the weight on its pages.
-LABELS_FOR_HALF = (30.0, 100.0, 10.0, 3.0, 1.0, 0.3)  # the first is the default
+HALF_TRUST_LABELS = (30.0, 100.0, 10.0, 3.0, 1.0, 0.3)  # the first is the default
 MAX_SCORE = 0.999  # only a label is certain
 
 
@@ -89,12 +89,12 @@ class AdaptedClassifier(Classifier):
             aspects = [aspect for aspect in aspects if read.get(aspect.name)]
         tuned = _tuned(everything.labels(), adaptation.types, decide)
         self = cls(aspects, taxonomy, adapter, labelled, tuned, decide)
-        half = LABELS_FOR_HALF[0]
+        half = HALF_TRUST_LABELS[0]
         if labelled and train and validation:
             labelled.validate(validation)
             with seeded(seed):
                 counts = adaptation.fit(pages)
-            half = self._best_half(validation, *counts)
+            half = self._tune_trust(validation, *counts)
             self.measure(validation, max_loss)
             if not train.use_validation:
                 return self
@@ -123,18 +123,18 @@ class AdaptedClassifier(Classifier):
         return trust * learnt + (1 - trust * learnt.sum(2, keepdim=True).clamp(max=1)) * adapted
 
     @torch.no_grad()
-    def _best_half(self, validation: Dataset, labels: Tensor, lacking: Tensor) -> float:
-        halves = LABELS_FOR_HALF[: None if len(validation) >= MIN_PAGES_TO_STOP else 1]
+    def _tune_trust(self, validation: Dataset, labels: Tensor, shortfall: Tensor) -> float:
+        halves = HALF_TRUST_LABELS[: None if len(validation) >= MIN_PAGES_TO_STOP else 1]
         losses = dict.fromkeys(halves, 0.0)
         for part in validation.parts():
             batch, targets = part.features(self.names), part.targets(self.types)
             parts = self._parts(batch, None)
             for half in halves:
-                self.adapter.set_trust(labels, lacking, half)
+                self.adapter.set_trust(labels, shortfall, half)
                 scores = self._mixed(batch, *parts).mean(1)
                 losses[half] += float((scores - targets).square().sum())
         best = min(halves, key=losses.__getitem__)
-        self.adapter.set_trust(labels, lacking, best)
+        self.adapter.set_trust(labels, shortfall, best)
         return best
 
     def save(self, folder: Path) -> None:
@@ -144,7 +144,7 @@ class AdaptedClassifier(Classifier):
             self.labelled.save(folder / LABELLED)
 
     @classmethod
-    def _of(cls, saved: dict[str, Any], folder: Path) -> tuple[Classifier, nn.Module]:
+    def _from_saved(cls, saved: dict[str, Any], folder: Path) -> tuple[Classifier, nn.Module]:
         adapter = Adapter(msgspec.convert(saved["adapter"], AdapterShape))
         labelled = Classifier.load(folder / LABELLED) if saved["labelled"] else None
         self = cls(

@@ -23,7 +23,7 @@ LABEL_WEIGHT, MAX_LABELLED = 4.0, 5000
 
 
 @dataclass(frozen=True)
-class Start:
+class TypePriors:
     """What is known of the types before any label."""
 
     shares: Tensor  # shaped (ENE types, taxonomy)
@@ -42,16 +42,18 @@ class Sample:
 
 
 class Adaptation:
-    def __init__(self, start: Start, sample: Sample, labelled: set[int], representative: bool):
+    def __init__(
+        self, priors: TypePriors, sample: Sample, labelled: set[int], representative: bool
+    ):
         """Labels are `representative` unless they are corrections, which pick out mistakes."""
-        self._start, self._sample, self._representative = start, sample, representative
-        mapped = (start.shares.amax(0) >= MIN_SHARE).nonzero()[:, 0].tolist()
+        self._priors, self._sample, self._representative = priors, sample, representative
+        mapped = (priors.shares.amax(0) >= MIN_SHARE).nonzero()[:, 0].tolist()
         hinted = np.unique(sample.hints[sample.hints >= 0]).tolist()
-        self.types = sorted({*mapped, *start.descriptions, *hinted, *labelled})
+        self.types = sorted({*mapped, *priors.descriptions, *hinted, *labelled})
         self._has_labels = pad(torch.tensor([each in labelled for each in self.types]), (0, 1))
         has_terms = LEXICAL in sample.pages.aspects and len(sample.pages) >= MIN_SAMPLE
-        width = max(map(len, start.descriptions.values()), default=0)
-        shape = AdapterShape(len(start.shares), self.types, has_terms, width, start.hint_weight)
+        width = max(map(len, priors.descriptions.values()), default=0)
+        shape = AdapterShape(len(priors.shares), self.types, has_terms, width, priors.hint_weight)
         self.adapter = Adapter(shape)
         sums = (self._base(part).sum(0) for part in sample.pages.parts())
         self._unlabelled = sample.stands_for * sum(sums, torch.zeros(shape.ene))
@@ -59,22 +61,22 @@ class Adaptation:
             self._set_descriptions()
 
     def fit(self, labelled: Dataset) -> tuple[Tensor, Tensor]:
-        """Returns two counts for each ENE type: its labels, and the shortfall from `_lacking`."""
-        adapter, start = self.adapter, self._start
+        """Returns, for each ENE type, the number of its labels and their `_shortfall`."""
+        adapter, priors = self.adapter, self._priors
         products = (self._base(part).T @ self._targets(part) for part in labelled.parts())
         counts = sum(products, torch.zeros_like(adapter.shares))  # by ENE type and label
         labels, pages = counts.sum(1), counts.sum(1) + self._unlabelled
-        lacking = self._lacking(labels, pages)
-        mapping = _with_none(start.shares[:, self.types])
+        shortfall = self._shortfall(labels, pages)
+        mapping = _with_none(priors.shares[:, self.types])
         # Pages the user left out are unlikely to be of a labelled type: drop such guessed shares.
-        unlabelled = _with_none((mapping * (start.stated[:, None] | ~self._has_labels))[:, :-1])
+        unlabelled = _with_none((mapping * (priors.stated[:, None] | ~self._has_labels))[:, :-1])
         if not self._representative:
             unlabelled = mapping
-        shares = counts + lacking[:, None] * unlabelled + MAPPING_PAGES * mapping
+        shares = counts + shortfall[:, None] * unlabelled + MAPPING_PAGES * mapping
         adapter.shares, adapter.usual = normalize(shares, 1), normalize(pages, 1, 0)
         if adapter.terms is not None:
             self._fit_terms(adapter.terms, labelled)
-        return labels, lacking
+        return labels, shortfall
 
     def _base(self, pages: Dataset) -> Tensor:
         return self.adapter.base(pages.features([BASE]))
@@ -82,7 +84,7 @@ class Adaptation:
     def _targets(self, pages: Dataset) -> Tensor:
         return pad(normalize(pages.targets(self.types), 1), (0, 1))
 
-    def _lacking(self, labels: Tensor, pages: Tensor) -> Tensor:
+    def _shortfall(self, labels: Tensor, pages: Tensor) -> Tensor:
         """How many more labels each ENE type would have, were it labelled at the median rate.
 
         A user who labels only towns gives a few to pages that look like provinces. Those few must
@@ -99,10 +101,10 @@ class Adaptation:
         adapter, pages = self.adapter, self._sample.pages.having([TEXT])
         sums = (adapter.text_vectors(part.features([TEXT])).sum(0) for part in pages.parts())
         adapter.centre = sum(sums, adapter.centre) / max(1, len(pages))
-        vectors = torch.stack(list(self._start.descriptions.values()))
+        vectors = torch.stack(list(self._priors.descriptions.values()))
         # Remove what descriptions share: their mean, shrunk towards the pages' if they are few.
         centre = (vectors.sum(0) + adapter.centre) / (len(vectors) + 1)
-        columns = [self.types.index(type_) for type_ in self._start.descriptions]
+        columns = [self.types.index(type_) for type_ in self._priors.descriptions]
         adapter.descriptions[columns] = normalize(vectors - centre)
 
     def _fit_terms(self, path: TermsPath, labelled: Dataset) -> None:

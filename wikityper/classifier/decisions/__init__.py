@@ -85,11 +85,11 @@ class DecisionRule:
             return (each > 0.5).any(1), scores
         if self.settings.rule in ("half", "concept"):
             return scores > 0.5, scores
-        first, claims = self._first_and_claims(logits, scores)
+        first, extras = self._first_and_extras(logits, scores)
         above = self.tuned.extra_above
-        return (first if above is None else first | (claims > above)), scores
+        return (first if above is None else first | (extras > above)), scores
 
-    def _first_and_claims(self, logits: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+    def _first_and_extras(self, logits: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
         """The likeliest type, and each other's score as a further type (-inf if ruled out)."""
         if self.settings.rule == "pairs":
             best = logits.mean(1).argmax(1)
@@ -125,10 +125,10 @@ class DecisionRule:
         scores = self._calibrated(scores)
         chosen &= scores >= self.tuned.keep_from
         depth, ancestors = ((within >= self.settings.sure) * self._depths).max(1)
-        sureness = within.gather(1, ancestors[:, None])[:, 0].tolist()
+        confidence = within.gather(1, ancestors[:, None])[:, 0].tolist()
         choices = [
             Choice([], [], ancestor, score) if found else Choice([], [], None, None)
-            for ancestor, score, found in zip(ancestors.tolist(), sureness, depth, strict=True)
+            for ancestor, score, found in zip(ancestors.tolist(), confidence, depth, strict=True)
         ]
         ranked, order = scores[chosen].sort(descending=True, stable=True)
         for (page, column), score in zip(
@@ -149,8 +149,8 @@ class DecisionRule:
         if is_tuned:
             tuned.unfamiliar_at = thresholds.unfamiliar_at(logits.logsumexp(2), settings.unfamiliar)
         if is_tuned or settings.rule == "pairs":
-            first, claims = self._first_and_claims(logits, self._scores(logits).mean(1))
-            tuned.extra_above = thresholds.best_f1_threshold(first, claims, gold)
+            first, extras = self._first_and_extras(logits, self._scores(logits).mean(1))
+            tuned.extra_above = thresholds.best_f1_threshold(first, extras, gold)
         chosen, scores = self._chosen(logits)
         scores, right = scores[chosen], gold[chosen]
         if is_tuned and self._calibrates:

@@ -25,12 +25,12 @@ class EntityPool:
             file.flush()
             self._sums = np.memmap(file, np.float32, "r+").reshape(-1, *shape)
 
-    def shares(self, entities: np.ndarray) -> np.ndarray:
+    def has_siblings(self, entities: np.ndarray) -> np.ndarray:
         """Which of these pages share their entity with another page."""
         return self._index.find(entities) >= 0
 
     def add(self, entities: np.ndarray, logits: Tensor) -> None:
-        shared = self.shares(entities)
+        shared = self.has_siblings(entities)
         rows = torch.from_numpy(self._index.find(entities[shared]))
         torch.from_numpy(self._sums).index_add_(0, rows, logits[shared])
 
@@ -42,6 +42,6 @@ class EntityPool:
 def pooled(logits: Tensor, entities: np.ndarray) -> Tensor:
     pool = EntityPool(entities, logits.shape[1:])
     pool.add(entities, logits)
-    shared, logits = pool.shares(entities), logits.clone()
+    shared, logits = pool.has_siblings(entities), logits.clone()
     logits[shared] = pool.means(entities[shared])
     return logits

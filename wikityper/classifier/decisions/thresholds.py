@@ -46,11 +46,11 @@ def calibration(scores: Tensor, right: Tensor) -> tuple[float, float]:
     return change[0].exp().item(), change[1].item()
 
 
-def best_f1_threshold(first: Tensor, claims: Tensor, gold: Tensor) -> float | None:
+def best_f1_threshold(first: Tensor, extras: Tensor, gold: Tensor) -> float | None:
     """The threshold for further types that gives the best F1; None if adding none is best."""
-    open_ = claims.isfinite()
-    ranked, order = claims[open_].sort(descending=True)
-    right = (first & gold).sum() + gold[open_][order].cumsum(0)
+    eligible = extras.isfinite()
+    ranked, order = extras[eligible].sort(descending=True)
+    right = (first & gold).sum() + gold[eligible][order].cumsum(0)
     f1 = right / (first.sum() + gold.sum() + torch.arange(1, len(right) + 1))
     if not len(f1) or f1.max() <= (first & gold).sum() / (first.sum() + gold.sum()):
         return None

@@ -25,7 +25,7 @@ MIN_GAIN = 0.002
 DEFAULT_CHECKS = 6
 MIN_PAGES_TO_STOP = 30  # with fewer validation pages, early stopping would follow noise
 # The factors for a path's evidence and for the prior that `_validation_loss` tries.
-WEIGHINGS = list(product((0.5, 0.7, 1.0, 1.4, 2.0), (0.3, 0.6, 1.0)))
+RESCALINGS = list(product((0.5, 0.7, 1.0, 1.4, 2.0), (0.3, 0.6, 1.0)))
 MIXER_PRIOR_PAGES = 1.0
 
 
@@ -34,13 +34,13 @@ class Trainer:
         self.network, self.types, self.settings, self.seed = network, types, settings, seed
         self._checks: dict[FusionPath, int] = {}
 
-    def fit(self, train: Dataset, validation: Dataset, spared: Sequence[list[str]] = ()) -> None:
-        """`spared` are the sets of aspects that the cascade will leave out."""
+    def fit(self, train: Dataset, validation: Dataset, skipped: Sequence[list[str]] = ()) -> None:
+        """`skipped` are the sets of aspects that the cascade will leave out."""
         self.network.set_priors(train, self.types)
         for path in self.network.paths:
             with seeded(self.seed):
                 self._checks[path] = self._stop_early(path, train, validation.having(path.aspects))
-        self.fit_mixer(validation, spared)
+        self.fit_mixer(validation, skipped)
 
     def refit(self, pages: Dataset) -> None:
         """Train the paths anew on more pages, for as long as `fit` found best."""
@@ -104,12 +104,12 @@ class Trainer:
 
     @torch.no_grad()
     def _validation_loss(self, path: FusionPath, batches: Spool[tuple[Any, Tensor]]) -> float:
-        """The lowest loss over `WEIGHINGS`, since the mixer will correct mere overconfidence."""
-        losses = torch.zeros(len(WEIGHINGS))
+        """The lowest loss over `RESCALINGS`, since the mixer will correct mere overconfidence."""
+        losses = torch.zeros(len(RESCALINGS))
         for number in range(len(batches)):
             prepared, targets = batches[number]
             evidence, prior = path(prepared)[0], self.network.prior
-            each = [self.network.loss(a * evidence + b * prior, targets) for a, b in WEIGHINGS]
+            each = [self.network.loss(a * evidence + b * prior, targets) for a, b in RESCALINGS]
             losses += torch.stack(each) * len(targets)
         return float(losses.min())
 
@@ -120,7 +120,7 @@ class Trainer:
         evidence, known = map(torch.cat, zip(*results, strict=True))
         return evidence, known
 
-    def fit_mixer(self, validation: Dataset, spared: Sequence[list[str]] = ()) -> None:
+    def fit_mixer(self, validation: Dataset, skipped: Sequence[list[str]] = ()) -> None:
         """Weigh the paths on pages they never saw, with all of them and with some dropped."""
         network, mixer = self.network, self.network.mixer
         validation = validation.having(network.aspects)
@@ -133,7 +133,7 @@ class Trainer:
             masks = [known, *(known * drop_at_random(known > 0, chance) for chance in chances)]
         views = [(evidence, mask) for mask in masks]
         # Masking a path does not hide its aspect from the joint path, but the cascade does.
-        views += [self._evidence(validation.hiding(names)) for names in spared]
+        views += [self._evidence(validation.hiding(names)) for names in skipped]
         optimiser = torch.optim.LBFGS(
             mixer.parameters(), max_iter=60, line_search_fn="strong_wolfe", tolerance_change=1e-6
         )

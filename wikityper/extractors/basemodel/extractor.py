@@ -21,7 +21,7 @@ from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.base import Extractor
 from wikityper.extractors.basemodel.encoder import TokenEncoder, Tokens
 from wikityper.extractors.basemodel.excerpt import FIELDS, Excerpt, excerpt_of
-from wikityper.extractors.basemodel.network import Clues, Layout
+from wikityper.extractors.basemodel.network import CheapEvidence, Layout
 from wikityper.extractors.basemodel.weights import SHIPPED, Description, Weights
 from wikityper.extractors.encoder import int8, run_batches
 from wikityper.extractors.text import MAX_CPU_WORKERS
@@ -73,17 +73,17 @@ class Base(Extractor[BaseSettings, Excerpt]):
     def encode(self, inputs: Sequence[Excerpt]) -> Features:
         vectors = torch.full((len(inputs), len(load_ene(8))), LOG_FLOOR)
         if inputs:
-            clues = self._weights.clues(list(inputs))
-            answers = self._weights.mixer.from_terms(clues, self._weights.terms.prior)
+            cheap = self._weights.cheap_evidence(list(inputs))
+            answers = self._weights.mixer.from_terms(cheap, self._weights.terms.prior)
             foreign = torch.tensor([not self.description.reads(e.language) for e in inputs])
             unsure = foreign | (answers.amax(1).exp() <= self.settings.sure)
             if len(rows := unsure.nonzero()[:, 0]):
                 excerpts = [inputs[row] for row in rows.tolist()]
-                answers[rows] = self._read(excerpts, clues.take(rows), foreign[rows])
+                answers[rows] = self._read(excerpts, cheap.take(rows), foreign[rows])
             vectors[:, self.description.types] = answers.clamp(min=LOG_FLOOR)
         return Features.dense(vectors.numpy())
 
-    def _read(self, excerpts: list[Excerpt], clues: Clues, foreign: Tensor) -> Tensor:
+    def _read(self, excerpts: list[Excerpt], cheap: CheapEvidence, foreign: Tensor) -> Tensor:
         pool = self._pool or self._load_encoder()
         least, most = PAGES_PER_PART[self._encoder.runtime.device.type]
         size = int(np.clip(math.ceil(len(excerpts) / self._workers), least, most))
@@ -91,7 +91,7 @@ class Base(Extractor[BaseSettings, Excerpt]):
         parts = [pages[first : first + size] for first in range(0, len(pages), size)]
         head = torch.from_numpy(np.concatenate(pool.map(parts, list)))
         split_words = torch.tensor([page.split_words for page in pages])
-        answers = self._weights.mixer(clues, head, split_words, foreign.float()).exp()
+        answers = self._weights.mixer(cheap, head, split_words, foreign.float()).exp()
         excess = (1 - MAX_FOREIGN_SCORE / answers.amax(1)).clamp(min=0) * foreign
         return answers.lerp(answers.mean(1, keepdim=True), excess[:, None]).log()
 

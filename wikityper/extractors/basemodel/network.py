@@ -101,15 +101,15 @@ class Head(nn.Module):
         return self.output(hidden) + self.direct(joined)
 
 
-class Clues(NamedTuple):
+class CheapEvidence(NamedTuple):
     """What is known of some pages before the encoder has read them."""
 
     evidence: Tensor  # of the terms
     known: Tensor  # the share of each page's terms that are in the vocabulary
-    ruled: Tensor  # 1 for the type that a template stands for
+    by_template: Tensor  # 1 for the type that a template stands for
 
-    def take(self, rows: Tensor) -> "Clues":
-        return Clues(*(each[rows] for each in self))
+    def take(self, rows: Tensor) -> "CheapEvidence":
+        return CheapEvidence(*(each[rows] for each in self))
 
 
 class Calibrator(nn.Module):
@@ -122,15 +122,17 @@ class Calibrator(nn.Module):
         for parameter in self.parameters():
             nn.init.zeros_(parameter)
 
-    def from_terms(self, clues: Clues, prior: Tensor) -> Tensor:
-        return _weighed(self.alone(clues.known[:, None]), prior.expand_as(clues.evidence), clues)
+    def from_terms(self, cheap: CheapEvidence, prior: Tensor) -> Tensor:
+        return _weighed(self.alone(cheap.known[:, None]), prior.expand_as(cheap.evidence), cheap)
 
-    def forward(self, clues: Clues, head: Tensor, split_words: Tensor, foreign: Tensor) -> Tensor:
+    def forward(
+        self, cheap: CheapEvidence, head: Tensor, split_words: Tensor, foreign: Tensor
+    ) -> Tensor:
         """`foreign` is 1 for a language that the encoder never met."""
-        signs = torch.stack([clues.known, split_words, foreign], 1)
-        return _weighed(self.together(signs), head, clues)
+        signs = torch.stack([cheap.known, split_words, foreign], 1)
+        return _weighed(self.together(signs), head, cheap)
 
 
-def _weighed(log_weights: Tensor, first: Tensor, clues: Clues) -> Tensor:
-    parts = torch.stack([first, clues.evidence], 1) * log_weights.exp()[:, :, None]
-    return (parts.sum(1) + TEMPLATE_WEIGHT * clues.ruled).log_softmax(1)
+def _weighed(log_weights: Tensor, first: Tensor, cheap: CheapEvidence) -> Tensor:
+    parts = torch.stack([first, cheap.evidence], 1) * log_weights.exp()[:, :, None]
+    return (parts.sum(1) + TEMPLATE_WEIGHT * cheap.by_template).log_softmax(1)

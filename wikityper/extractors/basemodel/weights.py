@@ -13,7 +13,7 @@ from wikityper.common.files import read_json, write_json
 from wikityper.common.hashing import digest_files
 from wikityper.extractors.basemodel.encoder import FILES
 from wikityper.extractors.basemodel.excerpt import Excerpt
-from wikityper.extractors.basemodel.network import Calibrator, Clues, Head, TermWeights
+from wikityper.extractors.basemodel.network import Calibrator, CheapEvidence, Head, TermWeights
 from wikityper.extractors.lexical import LexicalInput, terms_of
 from wikityper.extractors.pretrained import hub_file, loading
 from wikityper.store.features import Features
@@ -82,21 +82,21 @@ class Weights(nn.Module):
         digest = {"digest": digest_files(folder, [folder / WEIGHTS])}
         write_json(folder / DESCRIPTION, msgspec.to_builtins(self.description) | digest)
 
-    def clues(self, excerpts: list[Excerpt]) -> Clues:
+    def cheap_evidence(self, excerpts: list[Excerpt]) -> CheapEvidence:
         evidence, known = self.terms(excerpt_terms(excerpts))
-        return Clues(evidence, known, self._ruled(excerpts))
+        return CheapEvidence(evidence, known, self._by_template(excerpts))
 
-    def _ruled(self, excerpts: list[Excerpt]) -> Tensor:
+    def _by_template(self, excerpts: list[Excerpt]) -> Tensor:
         templates = self.description.templates
-        ruled = torch.zeros(len(excerpts), len(self.description.types))
+        by_template = torch.zeros(len(excerpts), len(self.description.types))
         for row, excerpt in enumerate(excerpts):
             language = _code(excerpt.language)
             for name in excerpt.templates:
                 type_ = templates.get(f"{language}:{name}", templates.get(f":{name}"))
                 if type_ is not None:
-                    ruled[row, type_] = 1
+                    by_template[row, type_] = 1
                     break  # later infoboxes are of the page's sections
-        return ruled
+        return by_template
 
 
 def excerpt_terms(excerpts: list[Excerpt]) -> Features:

@@ -127,7 +127,7 @@ class Visual(Extractor[VisualSettings, VisualInput]):
         network = self._network
         if network is None:
             return Features.absent(len(inputs), self._types)
-        tokens, regions, present = self._perceive(inputs, network.encoder, self._reader)
+        tokens, regions, present = self._tokens_and_regions(inputs, network.encoder, self._reader)
 
         def forward(batch: np.ndarray) -> Tensor:
             hidden, logits = network([tokens[n] for n in batch], [regions[n] for n in batch])
@@ -148,7 +148,7 @@ class Visual(Extractor[VisualSettings, VisualInput]):
         encoder.max_tokens = min(encoder.max_tokens, room)
         return encoder
 
-    def _perceive(
+    def _tokens_and_regions(
         self, pages: Sequence[VisualInput], encoder: Encoder, reader: RegionReader
     ) -> tuple[list[list[int]], list[Regions], np.ndarray]:
         """Each page's tokens and regions, and whether enough is left once pictures are decoded."""
@@ -169,7 +169,7 @@ class Visual(Extractor[VisualSettings, VisualInput]):
             for start in range(0, len(labelled), PAGES_PER_BATCH):
                 numbers = range(len(labelled))[start : start + PAGES_PER_BATCH]
                 pages = [labelled.inputs[number] for number in numbers]
-                tokens, regions, present = self._perceive(pages, encoder, reader)
+                tokens, regions, present = self._tokens_and_regions(pages, encoder, reader)
                 for row in np.flatnonzero(present).tolist():
                     examples.append(Example(tokens[row], regions[row], labelled.types[start + row]))
                     total += regions[row].appearances.sum(0)

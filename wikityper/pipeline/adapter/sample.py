@@ -8,7 +8,7 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from wikityper.classifier.adapter import BASE, LEXICAL, TEXT
-from wikityper.classifier.adapter.fitting import Adaptation, Sample, Start
+from wikityper.classifier.adapter.fitting import Adaptation, Sample, TypePriors
 from wikityper.classifier.dataset import Dataset
 from wikityper.common.errors import InputError
 from wikityper.common.files import atomic
@@ -32,13 +32,13 @@ HINT_WEIGHT, OWN_HINT_WEIGHT = 5.0, 8.0
 
 
 def adaptation_of(job: Job, branches: Sequence[Branch], labelled: Dataset) -> Adaptation:
-    labels, chosen, start = job.labels(), sampled_pages(job), _start(job)
-    read = BASE, LEXICAL, *([TEXT] if start.descriptions else [])
+    labels, chosen, priors = job.labels(), sampled_pages(job), _priors(job)
+    read = BASE, LEXICAL, *([TEXT] if priors.descriptions else [])
     pages = pages_with_features(job, [b for b in branches if b.aspect.name in read], chosen)
     stands_for = int((labels.known == UNLABELLED).sum()) / max(1, len(pages))
     sample = Sample(pages, labels.hints[chosen], stands_for)
     types = {type_ for each in labelled.labels() for type_ in each}
-    adaptation = Adaptation(start, sample, types, bool(job.config.labels))
+    adaptation = Adaptation(priors, sample, types, bool(job.config.labels))
     if not adaptation.types:
         raise InputError(
             "no type of the taxonomy is like any that the base model knows: give the file a "
@@ -48,7 +48,7 @@ def adaptation_of(job: Job, branches: Sequence[Branch], labelled: Dataset) -> Ad
     return adaptation
 
 
-def _start(job: Job) -> Start:
+def _priors(job: Job) -> TypePriors:
     mapping, described = TypeMapping.saved(job), described_types(job)
     shares = torch.zeros(len(load_ene(8)), len(job.taxonomy()))
     for ene, type_, share in mapping.shares:
@@ -62,7 +62,7 @@ def _start(job: Job) -> Start:
         vectors = vectors.chunk(3, 1)[0] if text.settings.pooling == "layers" else vectors
         descriptions = dict(zip(described, vectors, strict=True))
     weight = OWN_HINT_WEIGHT if job.config.derive.rules else HINT_WEIGHT
-    return Start(shares, stated, descriptions, weight)
+    return TypePriors(shares, stated, descriptions, weight)
 
 
 def has_drifted(job: Job) -> bool:

@@ -58,7 +58,9 @@ class _Predictor:
     def __init__(self, job: Job, classifier: Classifier):
         self._labels, self._corpus, self._rule = job.labels(), job.corpus(), classifier.rule
         self._logits = FinalLogits(job, classifier.shape)
-        self._kept = [_kept(types, classifier.taxonomy) for types in self._labels.sets]
+        self._label_choices = [
+            _label_choice(types, classifier.taxonomy) for types in self._labels.sets
+        ]
         self.answers: dict[str, Answers] = {name: [] for name in self._corpus}
         self.unlabelled = self._labels.known == UNLABELLED
 
@@ -67,7 +69,7 @@ class _Predictor:
         self._pool = EntityPool(entities[pooled], classifier.shape, job.workspace.scratch)
         for start in range(0, len(pooled), ROWS_PER_FETCH):
             rows = self._unlabelled_in(start, ROWS_PER_FETCH)
-            if self._pool.shares(entities[rows]).any():
+            if self._pool.has_siblings(entities[rows]).any():
                 self._pool.add(entities[rows], self._logits.of(rows))
 
     def typed(self, wiki: str) -> Iterator[list[Typed]]:
@@ -77,7 +79,7 @@ class _Predictor:
             pages = []
             for row, article in enumerate(articles, start):
                 if (code := labels.known[row]) != UNLABELLED:
-                    pages.append(Typed(article, self._kept[code], labels.source(row)))
+                    pages.append(Typed(article, self._label_choices[code], labels.source(row)))
                     continue
                 pages.append(Typed(article, choice := next(choices)))
                 if labels.test[row] != UNLABELLED:
@@ -90,12 +92,12 @@ class _Predictor:
 
     def _choices(self, rows: np.ndarray) -> list[Choice]:
         logits, entities = self._logits.of(rows), self._labels.entities[rows]
-        shared = self._pool.shares(entities)
+        shared = self._pool.has_siblings(entities)
         logits[shared] = self._pool.means(entities[shared])
         return self._rule.choices(logits)
 
 
-def _kept(types: tuple[int, ...], taxonomy: Taxonomy) -> Choice:
+def _label_choice(types: tuple[int, ...], taxonomy: Taxonomy) -> Choice:
     """A page's known labels as they stand in the output."""
     levels = zip(*(taxonomy.lineages[position] for position in types), strict=False)
     shared = [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
