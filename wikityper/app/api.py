@@ -19,7 +19,7 @@ from wikityper.corpus.article import Article
 from wikityper.corpus.corpus import open_corpus
 from wikityper.corpus.media import Media
 from wikityper.pipeline.model.documents import Document, Result, result_of
-from wikityper.pipeline.workspace import MANIFEST, Workspace, names_base
+from wikityper.pipeline.workspace import MANIFEST, Workspace, means_base_model
 from wikityper.pipeline.workspace.status import status
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def load(
     from wikityper.pipeline.model.files import download_model
     from wikityper.pipeline.model.inference import Model
 
-    if model is None or names_base(Path(model)):
+    if model is None or means_base_model(Path(model)):
         return Typer(Model(None, Runtime.choose(device, precision)))
     folder = Path(model).expanduser()
     if not folder.is_dir():

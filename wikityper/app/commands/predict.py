@@ -3,7 +3,7 @@ from pathlib import Path
 
 from wikityper.app import arguments as shared
 from wikityper.common.files import binary_stdout
-from wikityper.pipeline.workspace import names_base
+from wikityper.pipeline.workspace import means_base_model
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> None:
     # The saved --wiki, --limit and --allow-partial are for the workspace's dumps, so unset them.
     given = {"wiki": "", "limit": "", "allow_partial": ""} | shared.given_options(arguments)
-    job = None if names_base(arguments.workspace) else shared.job_of(arguments, given)
+    job = None if means_base_model(arguments.workspace) else shared.job_of(arguments, given)
     from wikityper.pipeline.model.inference import Model
     from wikityper.pipeline.model.predict_dumps import type_dumps, type_with_base
 

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from wikityper.app.arguments import add_workspace
 from wikityper.common.errors import InputError
 from wikityper.common.progress import note
-from wikityper.pipeline.workspace import Workspace, names_base
+from wikityper.pipeline.workspace import Workspace, means_base_model
 
 TOKEN = "WIKITYPER_TOKEN"
 SECONDS_TO_FINISH = 30
@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(arguments: Namespace) -> None:
     root, token = arguments.workspace, os.environ.get(TOKEN, "").strip()
-    if not (root.is_dir() or names_base(root)):
+    if not (root.is_dir() or means_base_model(root)):
         raise InputError("no such folder; make a workspace with `wikityper run`", root)
     Workspace(root).exists()  # raises if a later version wrote the workspace
     if not re.fullmatch("[!-~]*", token):

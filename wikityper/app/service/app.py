@@ -14,10 +14,10 @@ from fastapi.responses import JSONResponse
 
 from wikityper.app.service.articles import article_routes
 from wikityper.app.service.guard import Guard
-from wikityper.app.service.library import Library
 from wikityper.app.service.page import add_page
 from wikityper.app.service.reviewing import explanation_routes, review_routes
 from wikityper.app.service.schemas import Health, JsonRoute, Results, TypesRequest
+from wikityper.app.service.view import WorkspaceView
 from wikityper.app.service.watching import UnavailableError
 from wikityper.app.service.worker import BusyError, Worker
 from wikityper.common.errors import InputError
@@ -27,16 +27,16 @@ _STATUSES = {InputError: 409, PermissionError: 409, BusyError: 429, UnavailableE
 
 def create_app(root: Path, token: str = "") -> FastAPI:
     """`root` is a workspace, a model folder or `base`."""
-    worker, library, report_key = Worker(root), Library(root), secrets.token_urlsafe()
+    worker, view, report_key = Worker(root), WorkspaceView(root), secrets.token_urlsafe()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         # Exempt the imported libraries from garbage collection, whose pauses stall every request.
         # No model is loaded yet, so a replaced one can still be collected.
         gc.freeze()
-        with closing(worker), closing(library):
+        with closing(worker), closing(view):
             worker.models.start()
-            library.catalogue.start()
+            view.catalogue.start()
             yield
         gc.unfreeze()
 
@@ -53,10 +53,10 @@ def create_app(root: Path, token: str = "") -> FastAPI:
     for kind in (*_STATUSES, RequestValidationError, Exception):
         app.add_exception_handler(kind, _refusal)
     app.include_router(_typing(worker))
-    app.include_router(article_routes(library))
-    app.include_router(explanation_routes(library, worker))
-    app.include_router(review_routes(library))
-    add_page(app, library, worker, report_key if token else "")
+    app.include_router(article_routes(view))
+    app.include_router(explanation_routes(view, worker))
+    app.include_router(review_routes(view))
+    add_page(app, view, worker, report_key if token else "")
     return app
 
 

@@ -8,8 +8,8 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from PIL import Image
 from pydantic import BaseModel, Field
 
-from wikityper.app.service.library import Library, PageId
 from wikityper.app.service.schemas import Name, Result
+from wikityper.app.service.view import PageId, WorkspaceView
 from wikityper.app.service.worker import BusyError
 from wikityper.extractors.screenshot import Screenshot
 from wikityper.pipeline.browse import preview
@@ -42,7 +42,7 @@ class Opened(TypedArticle):
     opening: str
 
 
-def article_routes(library: Library) -> APIRouter:
+def article_routes(view: WorkspaceView) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["articles"])
     browser = threading.Lock()
 
@@ -51,7 +51,7 @@ def article_routes(library: Library) -> APIRouter:
         """The articles of a title, which may be a redirect, or of a Wikidata id."""
         if bool(title) == bool(qid):
             raise HTTPException(422, "give either `title` or `qid`")
-        catalogue = library.catalogue.get()
+        catalogue = view.catalogue.get()
         find = catalogue.titled if title else catalogue.of_entity
         if found := find(title or qid, wiki or None):
             return {"articles": found}
@@ -60,39 +60,39 @@ def article_routes(library: Library) -> APIRouter:
     @router.get("/search", response_model=SearchResults)
     def search(q: Name, wiki: Name = "", limit: Annotated[int, Query(ge=1, le=100)] = 20) -> object:
         """Articles by a title's start or words, whatever their case and accents."""
-        return {"articles": library.catalogue.get().search(q, wiki or None, limit)}
+        return {"articles": view.catalogue.get().search(q, wiki or None, limit)}
 
     @router.get("/articles/{wiki}/{page_id}", response_model=Opened)
     def article(wiki: Name, page_id: PageId) -> object:
         """An article's types and the start of its text."""
         page = PageKey(wiki, page_id)
-        text = library.article(page, ["text"]).text
+        text = view.article(page, ["text"]).text
         opening = text[:OPENING_CHARACTERS] + "…" * (len(text) > OPENING_CHARACTERS)
-        return library.prediction(page) | {"opening": opening}
+        return view.prediction(page) | {"opening": opening}
 
     @router.get("/articles/{wiki}/{page_id}/pictures")
     def pictures(wiki: Name, page_id: PageId) -> list[str]:
         """The names of those that can be shown."""
-        found = library.article(PageKey(wiki, page_id), ["pictures"])
-        return preview.picture_names(found, library.media())
+        found = view.article(PageKey(wiki, page_id), ["pictures"])
+        return preview.picture_names(found, view.media())
 
     @router.get("/articles/{wiki}/{page_id}/picture", **_PICTURE)
     def picture(wiki: Name, page_id: PageId, name: Name) -> Response:
         """Scaled and encoded anew."""
-        found = library.article(PageKey(wiki, page_id), ["pictures"])
-        if image := preview.picture(found, name, library.media()):
+        found = view.article(PageKey(wiki, page_id), ["pictures"])
+        if image := preview.picture(found, name, view.media()):
             return _encoded(image)
         raise HTTPException(404, "the article has no such picture that can be shown")
 
     @router.get("/articles/{wiki}/{page_id}/screenshot", **_PICTURE)
     def screenshot(wiki: Name, page_id: PageId) -> Response:
         """The page as the screenshot aspect sees it. This needs Chromium."""
-        found = library.article(PageKey(wiki, page_id), Screenshot.fields)
+        found = view.article(PageKey(wiki, page_id), Screenshot.fields)
         if not browser.acquire(blocking=False):
             raise BusyError("another screenshot is being drawn; try again shortly")
         try:
-            job = saved_job(library.workspace, {"aspects": Screenshot.name})
-            return _encoded(preview.drawn(job, found, library.media()))
+            job = saved_job(view.workspace, {"aspects": Screenshot.name})
+            return _encoded(preview.drawn(job, found, view.media()))
         finally:
             browser.release()
 

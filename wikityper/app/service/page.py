@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from wikityper.app.service.guard import REPORT
-from wikityper.app.service.library import Library
+from wikityper.app.service.view import WorkspaceView
 from wikityper.app.service.watching import UnavailableError
 from wikityper.app.service.worker import Worker
 
@@ -17,8 +17,8 @@ STATIC = Path(__file__).with_name("static")
 SECONDS_FOR_INDEX = 10
 
 
-def add_page(app: FastAPI, library: Library, worker: Worker, report_key: str) -> None:
-    report_file = library.workspace.report
+def add_page(app: FastAPI, view: WorkspaceView, worker: Worker, report_key: str) -> None:
+    report_file = view.workspace.report
     app.mount("/static", StaticFiles(directory=STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -36,8 +36,8 @@ def add_page(app: FastAPI, library: Library, worker: Worker, report_key: str) ->
         """The model's taxonomy and aspects, and the wikis that are typed."""
         model, wikis = worker.models.get(), {}
         with suppress(UnavailableError):  # a model folder has no articles
-            catalogue = library.catalogue.get(SECONDS_FOR_INDEX)
-            library.review.start()  # not at start-up: only the web page needs the review queue
+            catalogue = view.catalogue.get(SECONDS_FOR_INDEX)
+            view.review.start()  # not at start-up: only the web page needs the review queue
             wikis = {
                 name: {
                     "language": wiki.snapshot.language,
@@ -53,6 +53,6 @@ def add_page(app: FastAPI, library: Library, worker: Worker, report_key: str) ->
             ],
             "aspects": model.classifier.names,
             "wikis": wikis,
-            "indexing": library.catalogue.state == "loading",
+            "indexing": view.catalogue.state == "loading",
             "report": link if report_file.is_file() else None,
         }

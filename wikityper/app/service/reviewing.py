@@ -7,8 +7,8 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from wikityper.app.service.library import Library, PageId
 from wikityper.app.service.schemas import GivenArticle, JsonRoute, Name, typed
+from wikityper.app.service.view import PageId, WorkspaceView
 from wikityper.app.service.watching import UnavailableError
 from wikityper.app.service.worker import NO_MEDIA, Worker
 from wikityper.classifier.dataset import Batch
@@ -32,12 +32,12 @@ class Correction(BaseModel):
     types: list[Name] = Field(max_length=50, description="None withdraws the page's correction.")
 
 
-def explanation_routes(library: Library, worker: Worker) -> APIRouter:
+def explanation_routes(view: WorkspaceView, worker: Worker) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["explanations"], route_class=JsonRoute)
 
     async def explained(article: Article, media: Media, page: PageKey | None) -> Answer:
         answer, features = await worker.use(lambda model: _explanation(model, article, media))
-        return answer | {"neighbours": await run_in_threadpool(_nearest, library, features, page)}
+        return answer | {"neighbours": await run_in_threadpool(_nearest, view, features, page)}
 
     @router.post("/explanation")
     async def explain_text(given: GivenArticle) -> Answer:
@@ -48,13 +48,13 @@ def explanation_routes(library: Library, worker: Worker) -> APIRouter:
     async def explain_article(wiki: Name, page_id: PageId) -> Answer:
         """The same for an article of the workspace."""
         page = PageKey(wiki, page_id)
-        article = await run_in_threadpool(library.article, page, SCHEMA.names)
-        return await explained(article, await run_in_threadpool(library.media), page)
+        article = await run_in_threadpool(view.article, page, SCHEMA.names)
+        return await explained(article, await run_in_threadpool(view.media), page)
 
     return router
 
 
-def review_routes(library: Library) -> APIRouter:
+def review_routes(view: WorkspaceView) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["review"], route_class=JsonRoute)
 
     @router.get("/review")
@@ -64,7 +64,7 @@ def review_routes(library: Library) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> Answer:
         """The least certain articles, or the labels that look wrong. No test page is among them."""
-        review, done = library.review.get(), library.corrections().read()
+        review, done = view.review.get(), view.corrections().read()
         nodes = review.taxonomy.nodes
         items = review.items(queue, _position(review.taxonomy, type) if type else None, done)
         listed = [
@@ -78,19 +78,19 @@ def review_routes(library: Library) -> APIRouter:
     @router.get("/articles/{wiki}/{page_id}/correction")
     def correction(wiki: Name, page_id: PageId) -> Answer:
         """The types that the page was corrected to, and whether it is a test page."""
-        page, review = PageKey(wiki, page_id), library.review.get()
-        types = library.corrections().read().get(page, [])
+        page, review = PageKey(wiki, page_id), view.review.get()
+        types = view.corrections().read().get(page, [])
         return {"types": _ids(review.taxonomy, types), "tested": review.is_tested(page)}
 
     @router.post("/corrections")
     def correct(given: Correction) -> Answer:
         """Save a page's types in corrections.tsv. Sending `previous` back undoes it."""
-        page, review = PageKey(given.wiki, given.page_id), library.review.get()
-        title = library.prediction(page)["title"]
+        page, review = PageKey(given.wiki, given.page_id), view.review.get()
+        title = view.prediction(page)["title"]
         if given.types and review.is_tested(page):
             raise HTTPException(409, "this entity has a test label, so no run would learn from it")
         types = list(dict.fromkeys(_position(review.taxonomy, text) for text in given.types))
-        previous = library.corrections().replace(page, title, types)
+        previous = view.corrections().replace(page, title, types)
         return {"types": _ids(review.taxonomy, types), "previous": _ids(review.taxonomy, previous)}
 
     return router
@@ -110,10 +110,10 @@ def _explanation(model: Model, article: Article, media: Media) -> tuple[Answer, 
     return answer, {name: (values, sets[name]) for name, values in features.items()}
 
 
-def _nearest(library: Library, features: dict[str, Any], page: PageKey | None) -> list[Answer]:
+def _nearest(view: WorkspaceView, features: dict[str, Any], page: PageKey | None) -> list[Answer]:
     with suppress(UnavailableError):  # a model folder has no articles
-        review = library.review.get(SECONDS_FOR_NEIGHBOURS)
-        catalogue = library.catalogue.get(SECONDS_FOR_NEIGHBOURS)
+        review = view.review.get(SECONDS_FOR_NEIGHBOURS)
+        catalogue = view.catalogue.get(SECONDS_FOR_NEIGHBOURS)
         stored = review.neighbours.feature_sets
         batch: Batch = {n: v for n, (v, set_) in features.items() if set_ == stored.get(n)}
         rows = review.neighbours.nearest(batch, review.entity(page) if page else None, NEIGHBOURS)

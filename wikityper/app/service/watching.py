@@ -13,7 +13,7 @@ from wikityper.common.progress import note
 T = TypeVar("T")
 
 POLL_SECONDS = 0.5
-PATIENCE_SECONDS = 60  # how long a request waits for a first load
+FIRST_LOAD_SECONDS = 60  # how long a request waits for a first load
 RETRY_POLLS = 120  # a load may fail for want of memory or network
 
 
@@ -33,17 +33,17 @@ def stamps(files: Iterable[Path]) -> list[object]:
 class Watched(Generic[T]):
     """A value that is reloaded when its files change. The old one serves until the new is ready.
 
-    `look` gives something that changes with the files, and is empty while there are none.
+    `fingerprint` gives something that changes with the files, and is empty while there are none.
     """
 
     def __init__(
         self,
         name: str,
-        look: Callable[[], list[object]],
+        fingerprint: Callable[[], list[object]],
         load: Callable[[], T],
         retire: Callable[[T], object] = lambda value: None,
     ):
-        self._name, self._look, self._load, self._retire = name, look, load, retire
+        self._name, self._fingerprint, self._load, self._retire = name, fingerprint, load, retire
         self.value: T | None = None
         self._seen: list[object] = []
         self._fault: str | None = None
@@ -55,7 +55,7 @@ class Watched(Generic[T]):
     def state(self) -> str:
         if self.value is not None:
             return "ready"
-        if files := self._look():
+        if files := self._fingerprint():
             return "broken" if self._fault and files == self._seen else "loading"
         return "missing"
 
@@ -64,12 +64,12 @@ class Watched(Generic[T]):
             if self._thread.ident is None:
                 self._thread.start()
 
-    def get(self, patience: float = PATIENCE_SECONDS) -> T:
+    def get(self, timeout: float = FIRST_LOAD_SECONDS) -> T:
         """The current value. The first call starts the watch."""
         if self.value is None:
             self.start()
             with self._changed:
-                self._changed.wait_for(lambda: self.state != "loading", patience)
+                self._changed.wait_for(lambda: self.state != "loading", timeout)
         if self.value is not None:
             return self.value
         reasons = {
@@ -85,26 +85,26 @@ class Watched(Generic[T]):
 
     def _watch(self) -> None:
         for poll in count(1):
-            files, retry = self._look(), self._fault and poll % RETRY_POLLS == 0
+            files, retry = self._fingerprint(), self._fault and poll % RETRY_POLLS == 0
             if files and (files != self._seen or retry):
-                self._take(files)
+                self._reload(files)
             with self._changed:
                 self._changed.notify_all()
             if self._stopped.wait(POLL_SECONDS):
                 return
 
-    def _take(self, files: list[object]) -> None:
+    def _reload(self, files: list[object]) -> None:
         try:
             value = self._load()
         except Exception as error:  # whatever is wrong with the new one, the old one must serve on
             fault = str(error) or type(error).__name__
-            if self._look() == files:
+            if self._fingerprint() == files:
                 if fault != self._fault:
                     kept = "" if self.value is None else " The one before it stays in use."
                     note(f"The {self._name} cannot be loaded: {fault}.{kept}")
                 self._seen, self._fault = files, fault
             return
-        if self._look() != files:  # changed while loading, so it may mix two runs
+        if self._fingerprint() != files:  # changed while loading, so it may mix two runs
             self._retire(value)
             return
         old, self.value, self._seen, self._fault = self.value, value, files, None

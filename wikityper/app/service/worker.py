@@ -18,7 +18,7 @@ from wikityper.extractors.runtime import Runtime
 from wikityper.extractors.workers import torch_pool
 from wikityper.pipeline.model.inference import Model
 from wikityper.pipeline.settings.options import saved_job
-from wikityper.pipeline.workspace import MANIFEST, Workspace, names_base
+from wikityper.pipeline.workspace import MANIFEST, Workspace, means_base_model
 
 T = TypeVar("T")
 Results = list[dict[str, Any]]
@@ -42,9 +42,9 @@ class _Request(NamedTuple):
 class Worker:
     def __init__(self, root: Path):
         """`root` is a workspace, a model folder or `base`."""
-        self._root, self._is_base = root, names_base(root)
+        self._root, self._is_base = root, means_base_model(root)
         self._thread = torch_pool(1, max(1, torch.get_num_threads() - 1))  # HTTP needs a core
-        self.models = Watched("model", self._look, self._load, self._retire)
+        self.models = Watched("model", self._fingerprint, self._load, self._retire)
         self._queue: deque[_Request] = deque()
         self._draining: asyncio.Task[None] | None = None
         self._requests = self._articles = 0  # admitted and not yet answered
@@ -124,17 +124,17 @@ class Worker:
         return [typed(choice, taxonomy) for choice in model.choices(articles, NO_MEDIA)]
 
     @property
-    def _is_bare(self) -> bool:
+    def _is_model_folder(self) -> bool:
         return (self._root / MANIFEST).is_file()
 
-    def _look(self) -> list[object]:
+    def _fingerprint(self) -> list[object]:
         if self._is_base:
             return [self._root]  # it never changes
-        folder = self._root if self._is_bare else Workspace(self._root).model
+        folder = self._root if self._is_model_folder else Workspace(self._root).model
         return stamps(folder.rglob("*")) if (folder / MANIFEST).is_file() else []
 
     def _load(self) -> Model:
-        if self._is_base or self._is_bare:
+        if self._is_base or self._is_model_folder:
             model = Model(None if self._is_base else self._root, Runtime.choose())
         else:
             model = Model.of(saved_job(Workspace(self._root)))

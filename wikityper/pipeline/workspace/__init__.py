@@ -183,7 +183,7 @@ class Workspace:
                 draft.unlink(missing_ok=True)
 
 
-def names_base(path: Path) -> bool:
+def means_base_model(path: Path) -> bool:
     """Whether the user means the base model. A folder of that name comes first."""
     return path == Path("base") and not path.exists()
 

@@ -19,7 +19,7 @@ from wikityper.pipeline.workspace import Workspace
 PageId = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class Library:
+class WorkspaceView:
     def __init__(self, root: Path):
         self.workspace = workspace = Workspace(root)
         self.catalogue = Watched("list of typed articles", self._predictions, self._open)
