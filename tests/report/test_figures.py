@@ -40,7 +40,7 @@ def facts(job):
 
 def overall(gold, given, entities):
     pages = np.arange(len(gold))
-    gold, given = (Sets(sets).spell(pages, pages) for sets in (gold, given))
+    gold, given = (Sets(sets).expand(pages, pages) for sets in (gold, given))
     answers = Answers.of(gold, given, np.ones(len(given.pages)), load_taxonomy("ene"))
     return scores_by(answers, np.array(entities), lambda pairs: 0 * pairs.types)[0]
 

@@ -79,13 +79,13 @@ def current_branches(job: Job) -> list[Branch]:
 
 def describe(extractor: Extractor[Any, Any]) -> dict[str, Any]:
     """All that decides an extractor's output except fitted weights. Local paths are left out."""
-    idle = extractor.speed_settings | extractor.input_settings
+    ignored = extractor.speed_settings | extractor.input_settings
     if isinstance(extractor.settings, TuningSettings) and not extractor.supervised:
-        idle |= extractor.settings.for_tuning_only()
+        ignored |= extractor.settings.for_tuning_only()
     settings = {
         key: value
         for key, value in extractor.settings
-        if key not in idle and not (isinstance(value, str | Path) and Path(value).is_absolute())
+        if key not in ignored and not (isinstance(value, str | Path) and Path(value).is_absolute())
     }
     return {
         "aspect": extractor.name,

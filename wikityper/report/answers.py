@@ -39,14 +39,14 @@ class Pairs(NamedTuple):
 
 
 class Sets:
-    """Numbered sets of types, which `spell` turns into (page, type) pairs."""
+    """Numbered sets of types, which `expand` turns into (page, type) pairs."""
 
     def __init__(self, sets: Sequence[Sequence[int]]):
         self._sizes = np.array([len(types) for types in sets])
         self._starts = self._sizes.cumsum() - self._sizes
         self._types = np.array([type_ for types in sets for type_ in types], np.int64)
 
-    def spell(self, pages: np.ndarray, codes: np.ndarray) -> Pairs:
+    def expand(self, pages: np.ndarray, codes: np.ndarray) -> Pairs:
         sizes = self._sizes[codes]
         return Pairs(pages.repeat(sizes), self._types[spans(self._starts[codes], sizes)])
 
@@ -110,7 +110,7 @@ class PredictionReader:
                     rows = self._corpus.find(name, batch["page_id"].to_numpy())
                     scored = (rows >= 0) & (self._test[rows] != UNLABELLED)
                     scored &= pc.equal(batch["source"], "model").to_numpy(zero_copy_only=False)
-                    gold = self._sets.spell(rows[scored], self._test[rows[scored]])
+                    gold = self._sets.expand(rows[scored], self._test[rows[scored]])
                     kept = scored[given.pages]
                     parts.append((*gold, rows[given.pages[kept]], given.types[kept], scores[kept]))
         return census, self._joined(parts)
@@ -146,7 +146,7 @@ class PredictionReader:
 
     def _count(self, census: Census, given: Pairs, sources: pa.Array) -> None:
         size = len(self._taxonomy)
-        above = self._lineages.spell(*given)
+        above = self._lineages.expand(*given)
         once = np.unique(above.keys(), return_index=True)[1]
         census.within += np.bincount(above.types[once], minlength=size)
         census.exactly += np.bincount(given.types, minlength=size)

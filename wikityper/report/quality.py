@@ -49,7 +49,7 @@ def quality(answers: Answers, corpus: Corpus, labels: Labels, taxonomy: Taxonomy
 
 def _training_pages(labels: Labels, size: int) -> np.ndarray:
     codes = labels.known[labels.part != Part.NONE]
-    return np.bincount(Sets(labels.sets).spell(codes, codes).types, minlength=size)
+    return np.bincount(Sets(labels.sets).expand(codes, codes).types, minlength=size)
 
 
 def _articles(corpus: Corpus, rows: Sequence[int]) -> dict[int, Article]:

@@ -89,16 +89,16 @@ def confusions(answers: Answers, entities: np.ndarray, limit: int) -> list[Confu
     wrong = answers.given.where(is_wrong)
     wanted, _ = _padded(missed, wrong.pages)
     given, order = _padded(wrong, missed.pages)
-    sureness = np.pad(np.nan_to_num(answers.scores[is_wrong]), (0, len(order) - is_wrong.sum()))
+    confidence = np.pad(np.nan_to_num(answers.scores[is_wrong]), (0, len(order) - is_wrong.sum()))
     starts, ends = (np.searchsorted(given.pages, wanted.pages, side) for side in ("left", "right"))
     partners = spans(starts, ends - starts)
-    pages, sureness = given.pages[partners], sureness[order][partners]
+    pages, confidence = given.pages[partners], confidence[order][partners]
     pairs = np.stack([wanted.types.repeat(ends - starts), given.types[partners]], 1)
     kinds, kind, counts = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
     found = []
     for number in np.argsort(-counts, kind="stable")[:limit]:
         rows = np.flatnonzero(kind.ravel() == number)
-        surest = pages[rows[np.argsort(-sureness[rows], kind="stable")]]
+        surest = pages[rows[np.argsort(-confidence[rows], kind="stable")]]
         firsts = np.sort(np.unique(entities[surest], return_index=True)[1])[:EXAMPLES]
         label, type_ = kinds[number].tolist()
         found.append(Confusion(label, type_, len(rows), surest[firsts].tolist()))

@@ -62,7 +62,7 @@ def test_text_is_computed_only_where_it_is_needed(wikityper, ws, tmp_path):
 def test_with_few_labels_a_sample_of_the_other_pages_sets_the_thresholds(
     wikityper, inputs, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("wikityper.pipeline.stages.cascade.AUDITED_PAGES", 600)
+    monkeypatch.setattr("wikityper.pipeline.stages.cascade.CASCADE_SAMPLE_SIZE", 600)
     write_dump(tmp_path / "dumps", map(page, range(1, 2001)))
     wikityper("run", ws := tmp_path / "ws", *inputs)
     assert record(ws)["validation"]["pages"] < 30

@@ -23,7 +23,7 @@ from wikityper.pipeline.encoding import LazyEncoder
 from wikityper.pipeline.job import Job
 
 OWN_SHARE = 0.5  # a type that gets more than this of some ENE type needs no description
-SUBJECTS_SHARE = 0.4  # if more of the leaves need a description, all get one
+TOPICS_SHARE = 0.4  # if more of the leaves need a description, all get one
 MIN_CORRECTIONS = 200  # to train a network on; a few, being mostly mistakes, would mislead it
 # Descriptions are not used once there are this many labels in all, or of each described type.
 MAX_LABELS_FOR_DESCRIPTIONS, ENOUGH_LABELS = 500, 10
@@ -49,10 +49,10 @@ def type_mapping(job: Job, rules: Sequence[Rule]) -> TypeMapping:
     if not taxonomy.ene_version:
         leaves = sorted(set(range(len(taxonomy))) - {*taxonomy.parents})
         written = type_descriptions(taxonomy, file)
-        cutting = [leaf for leaf in leaves if shares[:, leaf].max() <= OWN_SHARE]
+        unmapped = [leaf for leaf in leaves if shares[:, leaf].max() <= OWN_SHARE]
         # If many leaves match no ENE type, they are topics, and no guessed mapping is reliable.
-        are_subjects = len(cutting) > SUBJECTS_SHARE * len(leaves) and not stated.any()
-        texts = {leaf: written[leaf] for leaf in (leaves if are_subjects else cutting)}
+        are_topics = len(unmapped) > TOPICS_SHARE * len(leaves) and not stated.any()
+        texts = {leaf: written[leaf] for leaf in (leaves if are_topics else unmapped)}
         for rule in (rule for rule in rules if rule.kind == "description"):
             texts[rule.type] = f"{texts.get(rule.type, written[rule.type])}; {rule.value}"
     cells = np.argwhere(shares * taught[:, None]).tolist()

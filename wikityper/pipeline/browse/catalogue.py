@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from wikityper.corpus.article import Article, from_batch, normalise_title
 from wikityper.corpus.corpus import Corpus, open_corpus
-from wikityper.pipeline.browse.titles import Kind, Name, Titles
+from wikityper.pipeline.browse.titles import Kind, Name, TitleIndex
 from wikityper.pipeline.workspace import Workspace
 
 Prediction = dict[str, Any]  # a row of predictions/<wiki>.parquet
@@ -57,7 +57,7 @@ class Catalogue:
         )
         self._articles = {name: PageFile(wiki.path) for name, wiki in self.corpus.items()}
         self.predictions = {name: PageFile(files[name]) for name in self.corpus}
-        self._titles = Titles(name for wiki in self.corpus for name in self._names(wiki))
+        self._titles = TitleIndex(name for wiki in self.corpus for name in self._names(wiki))
 
     def prediction(self, page: PageKey) -> Prediction | None:
         file = self.predictions.get(page.wiki)

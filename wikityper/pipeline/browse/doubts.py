@@ -17,7 +17,7 @@ def doubts(points: Tensor, labelled: Tensor) -> list[tuple[int, int, float]]:
     """
     if len(points) <= NEIGHBOURS:
         return []
-    scores = _left_out(points, labelled.float())
+    scores = _leave_one_out(points, labelled.float())
     rivals, columns = scores.masked_fill(labelled, -torch.inf).max(1)
     lead = rivals - scores.masked_fill(~labelled, -torch.inf).amax(1)
     checked = lead.argsort(descending=True)[: min(MAX_CHECKED, int((lead > 0).sum()))]
@@ -31,7 +31,7 @@ def doubts(points: Tensor, labelled: Tensor) -> list[tuple[int, int, float]]:
     return found
 
 
-def _left_out(points: Tensor, targets: Tensor) -> Tensor:
+def _leave_one_out(points: Tensor, targets: Tensor) -> Tensor:
     """What ridge regression says of each point when fitted on all the others, in closed form."""
     gram = (points.T @ points).double() + RIDGE * torch.eye(points.shape[1])
     solved = points @ torch.linalg.inv(gram).float()

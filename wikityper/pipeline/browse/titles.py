@@ -28,7 +28,7 @@ class Name(NamedTuple):
     page_id: int
 
 
-class Titles:
+class TitleIndex:
     def __init__(self, names: Iterable[Name]):
         self._lock = threading.Lock()
         self._database = database = sqlite3.connect("", check_same_thread=False)

@@ -36,7 +36,7 @@ class Predictions:
         """With a `min_score`, only the types that reach it and the pages that have one."""
         file = self.files[wiki]
         for group in range(file.num_row_groups):
-            with _sound(self.workspace.predictions / f"{wiki}.parquet"):
+            with _reading(self.workspace.predictions / f"{wiki}.parquet"):
                 table = file.read_row_group(group, Prediction._fields)
             lists = table["types"].combine_chunks()
             ids, names, scores = lists.flatten().flatten()
@@ -66,13 +66,13 @@ def open_predictions(
     with ExitStack() as stack:
         files = {}
         for name in sorted(wanted or paths):
-            with _sound(paths[name]):
+            with _reading(paths[name]):
                 files[name] = stack.enter_context(pq.ParquetFile(paths[name], pre_buffer=False))
         yield Predictions(workspace, files, min_score)
 
 
 @contextmanager
-def _sound(path: Path) -> Iterator[None]:
+def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowInvalid, OSError) as error:

@@ -63,8 +63,8 @@ class Options:
         values = self._document.unwrap()
         sections = {name: table for name, table in values.items() if isinstance(table, dict)}
         plain = {key: value for key, value in values.items() if key not in sections}
-        located = {name: self._located(name, table) for name, table in sections.items()}
-        return build_config(self._located(None, plain) | located, self._file)
+        resolved = {name: self._resolved(name, table) for name, table in sections.items()}
+        return build_config(self._resolved(None, plain) | resolved, self._file)
 
     def save(self) -> None:
         with atomic(self._file) as draft:
@@ -83,7 +83,7 @@ class Options:
                     draft.write_bytes(earlier)
             raise
 
-    def _located(self, section: str | None, values: dict[str, Any]) -> dict[str, Any]:
+    def _resolved(self, section: str | None, values: dict[str, Any]) -> dict[str, Any]:
         typed = validate(section, values, self._file)
         return {key: _with_paths(key, typed[key], self._root, str) for key in values}
 
@@ -93,10 +93,10 @@ class Options:
         return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
 
 
-def _with_paths(key: str, value: Any, base: Path, spell: Callable[[Path], str]) -> Any:
-    """The value, with each path in it resolved against `base` and formatted by `spell`."""
+def _with_paths(key: str, value: Any, base: Path, to_text: Callable[[Path], str]) -> Any:
+    """The value, with each path in it resolved against `base` and formatted by `to_text`."""
     if key in FILE_LISTS:
-        return list(map(partial(_with_paths, "", base=base, spell=spell), value))
+        return list(map(partial(_with_paths, "", base=base, to_text=to_text), value))
     if not isinstance(value, Path | str):
         return value
     path = base / os.path.expanduser(value)  # noqa: PTH111 - unlike Path's, it never raises
@@ -105,7 +105,7 @@ def _with_paths(key: str, value: Any, base: Path, spell: Callable[[Path], str]) 
         or (key in _NAME_OR_FOLDER and path.is_dir())
         or (key == "taxonomy" and path.is_file())
     )
-    return spell(path) if is_path else value
+    return to_text(path) if is_path else value
 
 
 def saved_job(workspace: Workspace, given: Mapping[str, Any] | None = None) -> Job:

@@ -21,20 +21,20 @@ from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.pipeline.branch import ROWS_PER_FETCH, Branch
 from wikityper.pipeline.job import Job, Stage
 
-AUDITED_PAGES = 4000
+CASCADE_SAMPLE_SIZE = 4000
 
 
-def audited_pages(job: Job) -> np.ndarray:
+def cascade_sample(job: Job) -> np.ndarray:
     """A sample of the pages to be typed, on which the cascade is tuned; none if they are few.
 
     Unlike validation pages, they are of the languages and the difficulty that it will meet.
     """
     labels = job.labels()
-    open_ = (labels.known == UNLABELLED) & (labels.test == UNLABELLED)
-    rows, chosen = np.flatnonzero(open_), np.zeros(len(open_), bool)
-    if len(rows) >= 2 * AUDITED_PAGES:
+    eligible = (labels.known == UNLABELLED) & (labels.test == UNLABELLED)
+    rows, chosen = np.flatnonzero(eligible), np.zeros(len(eligible), bool)
+    if len(rows) >= 2 * CASCADE_SAMPLE_SIZE:
         order = np.argsort(mix(labels.entities[rows], 2), kind="stable")
-        chosen[rows[order[:AUDITED_PAGES]]] = True
+        chosen[rows[order[:CASCADE_SAMPLE_SIZE]]] = True
     return chosen
 
 

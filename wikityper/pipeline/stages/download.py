@@ -12,42 +12,42 @@ from wikityper.pipeline.job import Job, Stage
 
 
 def needs_download(job: Job) -> bool:
-    return job.config.download.enabled is not False and _follows_the_site(job)
+    return job.config.download.enabled is not False and _uses_downloads(job)
 
 
 def download(job: Job) -> Stage:
     """Counts the dump's files, as computed if they are new."""
-    settings, shelf, new = job.config.download, _shelf(job), False
+    settings, cache, new = job.config.download, _cache(job), False
     try:
         with closing(Server(settings.mirror, settings.contact)) as server:
-            new = shelf.update(server)
+            new = cache.update(server)
     except DownloadError as error:
-        if not (here := shelf.newest()):
+        if not (local := cache.newest()):
             raise
-        note(f"{error}\nCarrying on with the dump of {here.date}, which is here.")
-    here = shelf.newest()
-    assert here
+        note(f"{error}\nCarrying on with the dump of {local.date}, which is here.")
+    local = cache.newest()
+    assert local
     dates = _dates(job)
-    if here.date not in dates.setdefault(shelf.wiki, []):
-        dates[shelf.wiki].append(here.date)
+    if local.date not in dates.setdefault(cache.wiki, []):
+        dates[cache.wiki].append(local.date)
         write_json(_dates_file(job), dates)
-    files = len(here.parts) + len(here.page_props)
+    files = len(local.parts) + len(local.page_props)
     return Stage("download", computed=files * new, reused=files * (not new))
 
 
 def dump_paths(job: Job) -> list[Path]:
     """The files or folders to ingest: those given, or else those downloaded."""
-    return here.parts if (here := _downloaded(job)) else job.config.dump
+    return local.parts if (local := _downloaded(job)) else job.config.dump
 
 
 def id_paths(job: Job) -> list[Path]:
     """The files or folders that give pages' Wikidata ids and interlanguage links, by priority."""
-    here = _downloaded(job)
+    local = _downloaded(job)
     triples = files_in(filter(Path.exists, job.config.triples))  # `predict` does without them
-    return [*job.config.ids, *(here.page_props if here else ()), *filter(has_sitelinks, triples)]
+    return [*job.config.ids, *(local.page_props if local else ()), *filter(has_sitelinks, triples)]
 
 
-def _follows_the_site(job: Job) -> bool:
+def _uses_downloads(job: Job) -> bool:
     """Whether the wiki comes from downloads. Unsetting --dump alone does not start them."""
     config = job.config
     if config.dump or not config.wiki:
@@ -59,10 +59,10 @@ def _follows_the_site(job: Job) -> bool:
 
 
 def _downloaded(job: Job) -> Download | None:
-    return _shelf(job).newest() if _follows_the_site(job) else None
+    return _cache(job).newest() if _uses_downloads(job) else None
 
 
-def _shelf(job: Job) -> DumpCache:
+def _cache(job: Job) -> DumpCache:
     assert job.config.wiki
     folder = job.workspace.downloads / "dumps" / job.config.wiki
     return DumpCache(folder, job.config.wiki, job.config.limit)

@@ -30,7 +30,7 @@ from wikityper.pipeline.adapter.mapping import described_types, sampled_pages
 from wikityper.pipeline.branch import Branch, describe
 from wikityper.pipeline.encoding import LazyEncoder
 from wikityper.pipeline.job import Job, Stage, combined
-from wikityper.pipeline.stages.cascade import audited_pages, undecided_pages
+from wikityper.pipeline.stages.cascade import cascade_sample, undecided_pages
 from wikityper.pipeline.stages.fit import current_fit
 from wikityper.pipeline.stages.thumbnails import fetch_thumbnails
 from wikityper.store.feature_set import ShardWriter
@@ -133,7 +133,7 @@ def commit(job: Job, name: str) -> Stage:
 def _pages_in(job: Job, name: str, scope: Scope) -> np.ndarray:
     if scope == "undecided":
         return undecided_pages(job)
-    wanted = (job.labels().part != Part.NONE) | audited_pages(job) | (scope == "all")
+    wanted = (job.labels().part != Part.NONE) | cascade_sample(job) | (scope == "all")
     return wanted | sampled_pages(job) if name == TEXT and described_types(job) else wanted
 
 

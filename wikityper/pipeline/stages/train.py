@@ -21,7 +21,7 @@ from wikityper.pipeline.job import Job, Stage
 from wikityper.pipeline.model.documents import result_of
 from wikityper.pipeline.model.files import save_model
 from wikityper.pipeline.predictions import output
-from wikityper.pipeline.stages.cascade import audited_pages
+from wikityper.pipeline.stages.cascade import cascade_sample
 from wikityper.pipeline.stages.replacing import check_usable, fall_in_score
 from wikityper.pipeline.workspace import read_manifest
 
@@ -31,16 +31,16 @@ VERSION = 3  # raise it when the same inputs give another classifier
 def train(job: Job) -> Stage:
     config = job.config
     branches = [Branch.load(job.workspace, name) for name in aspects_in_use(job)]
-    audited = audited_pages(job) & any(branch.aspect.costly for branch in branches)
-    inputs, count = _inputs(job, branches, bool(audited.any()))
+    in_sample = cascade_sample(job) & any(branch.aspect.costly for branch in branches)
+    inputs, count = _inputs_digest(job, branches, bool(in_sample.any()))
     saved = read_manifest(job.workspace.model)
     adapts = BASE in config.extractors
     if saved and saved["inputs"] == inputs and not job.refit and not (adapts and has_drifted(job)):
         return Stage("train", reused=count, results={"validation": saved["validation"]})
 
-    classifier = _trained(job, branches, 0 if audited.any() else config.cascade.max_loss)
-    if audited.any():
-        sample = pages_with_features(job, branches, audited)
+    classifier = _trained(job, branches, 0 if in_sample.any() else config.cascade.max_loss)
+    if in_sample.any():
+        sample = pages_with_features(job, branches, in_sample)
         classifier.fit_cascade(sample, config.cascade.max_loss, labelled=False)
     if saved and (fall := fall_in_score(saved["validation"], classifier.validation)):
         if job.unattended:
@@ -74,7 +74,7 @@ def _trained(job: Job, branches: Sequence[Branch], max_loss: float) -> Classifie
     )
 
 
-def _inputs(job: Job, branches: Sequence[Branch], audits: bool) -> tuple[str, int]:
+def _inputs_digest(job: Job, branches: Sequence[Branch], has_sample: bool) -> tuple[str, int]:
     """A digest of all that training reads, and the number of pages: the labelled ones, if any."""
     config, labels, taxonomy = job.config, job.labels(), job.taxonomy()
     used = labels.part != Part.NONE
@@ -82,7 +82,7 @@ def _inputs(job: Job, branches: Sequence[Branch], audits: bool) -> tuple[str, in
         VERSION,
         [config.train.model_dump(), config.decide.model_dump(), config.seed],
         # The cascade's sample counts by its wikis only: a few changed pages must not retrain.
-        [config.cascade.max_loss, audits and list(labels.sizes)],
+        [config.cascade.max_loss, has_sample and list(labels.sizes)],
         [taxonomy.name, taxonomy.nodes],
         digest([labels.sets[code] for code in labels.known[used]]),
         *(digest(column[used].tobytes()) for column in (labels.entities, labels.part)),

@@ -63,7 +63,7 @@ def membership(
     settled = False
     try:
         with presence.kept():
-            others = _once_no_gc_runs(presence, earlier, wait=doing == "run")
+            others = _wait_for_gc(presence, earlier, wait=doing == "run")
             presence.user = replace(presence.user, claims=_claims(workspace, users))
             presence.announce()
             settled = True
@@ -131,7 +131,7 @@ def checked_store(job: Job) -> Store:
     return store
 
 
-def _once_no_gc_runs(presence: Presence, own: list[str], wait: bool) -> dict[str, User]:
+def _wait_for_gc(presence: Presence, own: list[str], wait: bool) -> dict[str, User]:
     """The other users, once none runs `gc`. The `own` ids are of runs that have ended."""
     told = False
     while True:
