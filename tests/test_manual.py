@@ -45,7 +45,8 @@ def test_every_link_leads_somewhere(name):
 def test_every_setting_is_in_the_manual():
     text = "".join((ROOT / name).read_text() for name in PAGES)
     groups = {*Config.model_fields} - {*General.model_fields, "extractors"}
-    names = [(g, n) for g in (*groups, *ASPECTS) for n in group_type(g).model_fields]
+    text = re.sub(r"`--([\w-]+)", lambda option: f"`{option[1].replace('-', '_')}`", text)
+    names = [(g, n) for g in (None, *groups, *ASPECTS) for n in group_type(g).model_fields]
     assert [(g, n) for g, n in names if not re.search(rf"`({g}\.)?{n}[`=]", text)] == []
 
 

@@ -126,7 +126,8 @@ def test_validation_pages_stand_in_for_test_labels(tmp_path):
     pages = pq.read_table(job.workspace.predictions / "enwiki.parquet").take([1, 0])
     held_out = pages.append_column("gold", pa.array([["tree"], ["bird"]]))
     pq.write_table(held_out, job.workspace.held_out)
-    write_json(job.workspace.model / "model.json", {"format": 2, "validation": {"f1": 50}})
+    manifest = {"format": 2, "validation": {"f1": 50}, "extractors": {}}
+    write_json(job.workspace.model / "model.json", manifest)
     shown = facts(job)
     assert (shown["tested"], shown["quality"]["overall"].f1) == (False, 50)
     assert shown["quality"]["confusions"][0]["examples"][0].title == "Oak"

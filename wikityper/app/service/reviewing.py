@@ -29,7 +29,7 @@ SECONDS_FOR_NEIGHBOURS = 15  # while they first load; after that an answer goes 
 class Correction(BaseModel):
     wiki: Name
     page_id: PageId
-    types: list[Name] = Field(max_length=50, description="None withdraws the page's correction.")
+    types: list[Name] = Field(max_length=50, description="[] withdraws the correction.")
 
 
 def explanation_routes(view: WorkspaceView, worker: Worker) -> APIRouter:

@@ -23,91 +23,29 @@ class WorkspaceBusyError(InputError):
     pass
 
 
-@dataclass(frozen=True)
 class Workspace:
-    root: Path
-
-    @property
-    def options(self) -> Path:
-        return self.root / "wikityper.toml"
-
-    @property
-    def corpus(self) -> Path:
-        return self.root / "corpus"
-
-    @property
-    def features(self) -> Path:
-        return self.root / "features"
-
-    @property
-    def keys(self) -> Path:
-        return self.root / "keys"
-
-    @property
-    def model(self) -> Path:
-        return self.root / "model"
-
-    @property
-    def predictions(self) -> Path:
-        return self.root / "predictions"
-
-    @property
-    def last_run(self) -> Path:
-        return self.root / "run.json"
-
-    @property
-    def report(self) -> Path:
-        return self.root / "report.html"
-
-    @property
-    def changes(self) -> Path:
-        return self.root / "changes"
-
-    @property
-    def corrections(self) -> Path:
-        """A label file whose labels take the place of any others for their pages."""
-        return self.root / "corrections.tsv"
-
-    @property
-    def downloads(self) -> Path:
-        return self.root / "downloads"
-
-    @property
-    def thumbnails(self) -> Path:
-        return self.downloads / "thumbnails"
-
-    @property
-    def held_out(self) -> Path:
-        return self.state / "held_out.parquet"
-
-    @property
-    def state(self) -> Path:
-        return self.root / "state"
-
-    @property
-    def fitted(self) -> Path:
-        return self.state / "fitted"
-
-    @property
-    def labels(self) -> Path:
-        return self.state / "labels.parquet"
-
-    @property
-    def adapted_on(self) -> Path:
-        return self.state / "adapted_on.safetensors"
-
-    @property
-    def triples(self) -> Path:
-        return self.state / "triples.parquet"
-
-    @property
-    def scratch(self) -> Path:
-        """Emptied before and after every run."""
-        return self.state / "scratch"
-
-    @property
-    def _format(self) -> Path:
-        return self.state / "format.json"
+    def __init__(self, root: Path):
+        self.root = root
+        self.options = root / "wikityper.toml"
+        self.corpus = root / "corpus"
+        self.features = root / "features"
+        self.keys = root / "keys"
+        self.model = root / "model"
+        self.predictions = root / "predictions"
+        self.last_run = root / "run.json"
+        self.report = root / "report.html"
+        self.changes = root / "changes"
+        self.corrections = root / "corrections.tsv"  # labels that replace any others of their pages
+        self.downloads = root / "downloads"
+        self.thumbnails = self.downloads / "thumbnails"
+        self.state = state = root / "state"
+        self.held_out = state / "held_out.parquet"
+        self.fitted = state / "fitted"
+        self.labels = state / "labels.parquet"
+        self.adapted_on = state / "adapted_on.safetensors"
+        self.triples = state / "triples.parquet"
+        self.scratch = state / "scratch"  # emptied before and after every run
+        self._format = state / "format.json"
 
     def exists(self) -> bool:
         """Whether this is a workspace. One from a later version is refused."""
