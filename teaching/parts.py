@@ -12,6 +12,7 @@ from tqdm import trange
 from wikityper.classifier.dataset import Dataset, FeatureFile
 from wikityper.classifier.fusion.paths import Columns
 from wikityper.classifier.fusion.terms_path import TermsPath
+from wikityper.common.batches import batched
 from wikityper.extractors.basemodel.encoder import Tokens
 from wikityper.extractors.basemodel.excerpt import Excerpt
 from wikityper.extractors.basemodel.network import (
@@ -34,9 +35,7 @@ LABEL_NOISE = 0.02
 def teach_terms(excerpts: Sequence[Excerpt], targets: Tensor) -> TermWeights:
     bare = [excerpt._replace(categories=[], templates=[]) for excerpt in excerpts]
     both, count = [*excerpts, *bare], len(excerpts)
-    rows = FeatureFile(
-        excerpt_terms(both[first : first + 1024]) for first in range(0, len(both), 1024)
-    )
+    rows = FeatureFile(map(excerpt_terms, batched(both, 1024)))
     pages = Dataset({"terms": rows}, [], np.empty(0), np.arange(count))
     path = TermsPath([Columns("terms")], targets.shape[1], MAX_TERMS)
     path.initialise(pages)
@@ -84,10 +83,8 @@ def teach_head(
 
 @torch.no_grad()
 def head_logits(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tensor:
-    firsts = range(0, len(pages), HEAD_BATCH)
-    return torch.cat(
-        [_forward(head, pages[n : n + HEAD_BATCH], states[n : n + HEAD_BATCH]) for n in firsts]
-    )
+    batches = zip(batched(pages, HEAD_BATCH), batched(states, HEAD_BATCH), strict=True)
+    return torch.cat([_forward(head, *batch) for batch in batches])
 
 
 def _forward(head: Head, pages: Sequence[Tokens], states: Sequence[Tensor]) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from wikityper.common.batches import slices
 from wikityper.common.files import atomic
 from wikityper.common.hashing import digest, hashes_of
 from wikityper.common.progress import progress
@@ -29,11 +30,9 @@ class StateCache:
         missing = {k: page for k, page in zip(keys, pages, strict=True) if k not in self._states}
         todo = list(missing)
         with torch_pool(torch.get_num_threads(), 1) as pool, progress("encode", len(todo)) as bar:
-            for start in range(0, len(todo), PAGES_PER_FILE):
-                part = todo[start : start + PAGES_PER_FILE]
+            for part in slices(todo, PAGES_PER_FILE):
                 chosen = [missing[key] for key in part]
-                firsts = range(0, len(part), PAGES_PER_BATCH)
-                batches = pool.map(self._encode, (chosen[n : n + PAGES_PER_BATCH] for n in firsts))
+                batches = pool.map(self._encode, slices(chosen, PAGES_PER_BATCH))
                 saved = {
                     "keys": torch.tensor(part),
                     "sizes": torch.tensor([len(page.text) + len(page.names) for page in chosen]),

@@ -13,6 +13,7 @@ from benchmarks.datasets import job_of, trained, wikityper
 from benchmarks.speed.timing import PRODUCT, Timing
 from tests.wikis import write_dump
 from wikityper import load
+from wikityper.common.batches import slices
 from wikityper.corpus.article import Article
 from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.extractors.runtime import Runtime
@@ -67,8 +68,8 @@ def peer(workspace: Path) -> Callable[[list[Article]], object]:
         tokens = tokenizer(texts, truncation=True, max_length=settings.max_tokens)["input_ids"]
         tokens.sort(key=len)
         batches = (
-            tokenizer.pad({"input_ids": tokens[start : start + PEER_BATCH]}, return_tensors="pt")
-            for start in range(0, len(tokens), PEER_BATCH)
+            tokenizer.pad({"input_ids": ids}, return_tensors="pt")
+            for ids in slices(tokens, PEER_BATCH)
         )
         return [n for b in batches for n in model(**b.to(runtime.device)).logits.argmax(1).tolist()]
 

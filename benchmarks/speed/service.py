@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from benchmarks.datasets import COMMAND, job_of, trained, wikityper
 from benchmarks.speed.timing import PRODUCT, Timing
+from wikityper.common.batches import slices
 from wikityper.pipeline.model.documents import Document
 
 WIKI = "enwiki"
@@ -69,9 +70,8 @@ def _predict_when_loaded(root: Path, articles: Sequence[dict]) -> float:
     model, media = Model.of(job_of(root)), Media({}, [])
     pages = [Document(**fields).article() for fields in articles]
     model.features(pages[:BATCH], media, model.encoders)
-    starts = range(0, len(pages), ARTICLES_PER_BATCH)
     began = time.perf_counter()
-    for _ in model.stream((pages[n : n + ARTICLES_PER_BATCH] for n in starts), media):
+    for _ in model.stream(slices(pages, ARTICLES_PER_BATCH), media):
         pass
     return time.perf_counter() - began
 
@@ -92,7 +92,7 @@ def _requests(articles: Sequence[dict], size: int) -> list[bytes]:
         b"POST /v1/types HTTP/1.1\r\nHost: 127.0.0.1\r\n"
         b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
     )
-    parts = (articles[start : start + size] for start in range(0, len(articles), size))
+    parts = slices(articles, size)
     bodies = (json.dumps({"articles": part}, ensure_ascii=False).encode() for part in parts)
     return [head % len(body) + body for body in bodies]
 

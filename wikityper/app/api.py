@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import ValidationError
 
+from wikityper.common.batches import batched
 from wikityper.common.errors import InputError, did_you_mean
 from wikityper.common.files import read_json
 from wikityper.corpus.article import Article
@@ -45,8 +46,8 @@ class Typer:
             raise InputError('give a list of articles, such as [{"title": ..., "text": ...}]')
         from wikityper.pipeline.model.inference import ARTICLES_PER_BATCH
 
-        pages, taxonomy = _articles(articles), self._model.classifier.taxonomy
-        batches = iter(lambda: list(islice(pages, ARTICLES_PER_BATCH)), [])
+        taxonomy = self._model.classifier.taxonomy
+        batches = batched(_articles(articles), ARTICLES_PER_BATCH)
         first, media = next(batches, []), Media({}, [])
         with self._turn:
             if len(first) < ARTICLES_PER_BATCH:  # not worth starting threads for

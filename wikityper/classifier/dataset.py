@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wikityper.common.batches import slices
 from wikityper.common.spool import Spool
 from wikityper.extractors.tuning import multi_hot
 from wikityper.store.features import Features
@@ -86,8 +87,7 @@ class Dataset:
         return np.any([self.aspects[name].present[self.rows] for name in aspects], 0)
 
     def parts(self, size: int = ROWS_PER_BATCH) -> Iterator["Dataset"]:
-        for start in range(0, len(self), size):
-            yield replace(self, rows=self.rows[start : start + size])
+        return (replace(self, rows=rows) for rows in slices(self.rows, size))
 
     def features(self, aspects: Iterable[str]) -> Batch:
         return {name: self.aspects[name].take(self.rows) for name in aspects}

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wikityper.common.batches import slices
 from wikityper.common.errors import InputError
 from wikityper.common.parquet import row_groups
 from wikityper.corpus.article import Article, from_batch
@@ -58,8 +59,7 @@ class Wiki:
     ) -> Iterator[list[Article]]:
         """All articles or the chosen ones, at most `size` at a time, with only these fields."""
         for batch in self.batches(fields, chosen):
-            for first in range(0, len(batch), size):
-                yield from_batch(batch.slice(first, size))
+            yield from map(from_batch, slices(batch, size))
 
     def column(self, field: str) -> pa.ChunkedArray:
         return pq.read_table(self.path, columns=[field])[field]

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from wikityper.classifier.dataset import Dataset, FeatureFile
 from wikityper.classifier.fusion.network import Aspect
+from wikityper.common.batches import slices
 from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
 from wikityper.corpus.labels.splits import Part
@@ -96,8 +97,7 @@ def describe(extractor: Extractor[Any, Any]) -> dict[str, Any]:
 
 
 def fetch_all(store: FeatureSet, keys: np.ndarray) -> Iterator[Features]:
-    for start in range(0, len(keys), ROWS_PER_FETCH):
-        yield store.features(keys[start : start + ROWS_PER_FETCH])
+    return map(store.features, slices(keys, ROWS_PER_FETCH))
 
 
 def pages_with_features(job: Job, branches: Sequence[Branch], chosen: np.ndarray) -> Dataset:

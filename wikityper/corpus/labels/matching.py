@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from wikityper.common.batches import batched
 from wikityper.common.errors import InputError
 from wikityper.common.files import files_in
 from wikityper.common.progress import note
@@ -83,8 +83,7 @@ def _match_file(
 ) -> Tally:
     default = default_wiki(file, pages)
     tally = Tally()
-    records = read_labels(file, taxonomy, pages, own_names)
-    while batch := list(islice(records, _RECORDS_PER_BATCH)):
+    for batch in batched(read_labels(file, taxonomy, pages, own_names), _RECORDS_PER_BATCH):
         by_wiki = defaultdict(list)
         for record in batch:
             by_wiki[record.wiki or default].append(record)

@@ -1,7 +1,7 @@
 """Resolves a wiki's links through its redirects, and gives pages and links their Wikidata ids."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wikityper.common.arrays import repeated, spans
+from wikityper.common.batches import batched, slices
 from wikityper.common.errors import InputError
 from wikityper.common.hashing import KeyIndex, hashes_of
 from wikityper.corpus.article import normalise_title
@@ -25,8 +26,7 @@ REDIRECTS = pa.schema([("title", pa.string()), ("target", pa.string())])
 
 
 def title_keys(titles: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    slices = (titles.slice(start, _SLICE) for start in range(0, len(titles), _SLICE))
-    return hashes_of(chain.from_iterable(part.to_pylist() for part in slices))
+    return hashes_of(chain.from_iterable(part.to_pylist() for part in slices(titles, _SLICE)))
 
 
 def load_id_table(
@@ -36,8 +36,7 @@ def load_id_table(
     batches = []
     for file in files:
         default = default_wiki(file, wikis)
-        id_rows = read_id_rows(file, wikis)
-        while rows := list(islice(id_rows, _SLICE)):
+        for rows in batched(read_id_rows(file, wikis), _SLICE):
             if default is None and any(row.wiki is None for row in rows):
                 cause = "there are several wikis: add a wiki column, or name the file after one"
                 raise InputError(cause, file)

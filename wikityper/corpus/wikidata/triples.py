@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wikityper.common.batches import batched
 from wikityper.common.errors import InputError
 from wikityper.corpus.io.tables import WIKIDATA_ID, Table, has_column
 from wikityper.corpus.io.text_files import fault
@@ -38,8 +39,7 @@ def read_triples(path: Path) -> Iterator[pa.RecordBatch]:
 
 
 def _from_json(path: Path) -> Iterator[pa.RecordBatch]:
-    rows = entities.triples(path)
-    while batch := list(islice(rows, BATCH_ROWS)):
+    for batch in batched(entities.triples(path), BATCH_ROWS):
         yield pa.record_batch(list(zip(*batch, strict=True)), names=list(_COLUMNS))
 
 

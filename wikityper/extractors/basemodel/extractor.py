@@ -14,6 +14,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from wikityper.common.batches import slices
 from wikityper.common.settings import Settings
 from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media
@@ -88,7 +89,7 @@ class Base(Extractor[BaseSettings, Excerpt]):
         least, most = PAGES_PER_PART[self._encoder.runtime.device.type]
         size = int(np.clip(math.ceil(len(excerpts) / self._workers), least, most))
         pages = self._encoder.tokenise(excerpts)
-        parts = [pages[first : first + size] for first in range(0, len(pages), size)]
+        parts = list(slices(pages, size))
         head = torch.from_numpy(np.concatenate(pool.map(parts, list)))
         split_words = torch.tensor([page.split_words for page in pages])
         answers = self._weights.mixer(cheap, head, split_words, foreign.float()).exp()

@@ -3,10 +3,11 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import cycle, islice
+from itertools import cycle
 
 from PIL import Image
 
+from wikityper.common.batches import batched
 from wikityper.extractors.screenshot.browser import Browser
 from wikityper.extractors.screenshot.sheet import PAGES_PER_SHEET
 
@@ -19,10 +20,10 @@ class BrowserPool:
 
     def render(self, pages: Iterable[str]) -> Iterator[Image.Image | None]:
         """The screenshots in the order of the pages."""
-        waiting, workers = iter(pages), cycle(self._workers)
+        workers = cycle(self._workers)
         sheets: deque[Future[list[Image.Image | None]]] = deque()
         try:
-            while sheet := list(islice(waiting, PAGES_PER_SHEET)):
+            for sheet in batched(pages, PAGES_PER_SHEET):
                 browser, thread = next(workers)
                 sheets.append(thread.submit(browser.render, sheet))
                 if len(sheets) > 2 * len(self._workers):

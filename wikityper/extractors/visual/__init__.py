@@ -12,6 +12,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from wikityper.common.batches import batched
 from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
 from wikityper.common.progress import progress
@@ -166,12 +167,12 @@ class Visual(Extractor[VisualSettings, VisualInput]):
         examples: Spool[Example] = Spool(scratch)
         total, count = np.zeros(reader.width), 0
         with progress(f"fit:{self.name}:pictures", len(labelled)) as bar:
-            for start in range(0, len(labelled), PAGES_PER_BATCH):
-                numbers = range(len(labelled))[start : start + PAGES_PER_BATCH]
+            for numbers in batched(range(len(labelled)), PAGES_PER_BATCH):
                 pages = [labelled.inputs[number] for number in numbers]
                 tokens, regions, present = self._tokens_and_regions(pages, encoder, reader)
                 for row in np.flatnonzero(present).tolist():
-                    examples.append(Example(tokens[row], regions[row], labelled.types[start + row]))
+                    types = labelled.types[numbers[row]]
+                    examples.append(Example(tokens[row], regions[row], types))
                     total += regions[row].appearances.sum(0)
                     count += len(regions[row].appearances)
                 bar.update(len(pages))

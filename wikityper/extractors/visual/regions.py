@@ -13,6 +13,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from wikityper.common.batches import batched
 from wikityper.common.errors import InputError
 from wikityper.extractors.backbone import Backbone
 from wikityper.extractors.runtime import Runtime
@@ -41,8 +42,7 @@ class RegionReader:
     def read(self, pages: Sequence[Sequence[bytes]]) -> Iterator[Regions]:
         """The regions of each page's pictures."""
         with ThreadPoolExecutor(min(MAX_DECODERS, torch.get_num_threads())) as decoders:
-            for start in range(0, len(pages), PAGES_PER_BATCH):
-                batch = pages[start : start + PAGES_PER_BATCH]
+            for batch in batched(pages, PAGES_PER_BATCH):
                 canvases = decoders.map(partial(tile, cell=self.backbone.size), batch)
                 yield from self._describe(list(canvases))
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from wikityper.classifier.adapter.classifier import load_classifier
 from wikityper.classifier.cascade import Cascade
 from wikityper.classifier.classifier import Classifier
+from wikityper.common.batches import slices
 from wikityper.common.files import atomic
 from wikityper.common.hashing import mix
 from wikityper.common.progress import progress
@@ -94,8 +95,7 @@ def _decide(job: Job, classifier: Classifier, route: Cascade, step: int, rows: n
         draft.open("wb") as file,
         progress(f"decide:{route.steps[step][-1]}", len(rows)) as bar,
     ):
-        for start in range(0, len(rows), ROWS_PER_FETCH):
-            part = rows[start : start + ROWS_PER_FETCH]
+        for part in slices(rows, ROWS_PER_FETCH):
             batch = {name: each.features(keys[part]) for name, (each, keys) in sources.items()}
             logits = classifier.logits(batch, hints[part])
             decided[part] = route.decides(step, classifier.rule.certainty(logits), languages[part])

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +18,7 @@ from safetensors.numpy import load_file, save_file
 
 from wikityper.classifier.adapter import TEXT
 from wikityper.classifier.fusion.network import Aspect
+from wikityper.common.batches import batched
 from wikityper.common.files import atomic, read_json, write_json
 from wikityper.common.hashing import digest, hashes_of
 from wikityper.common.progress import progress
@@ -71,7 +71,7 @@ def fill(job: Job, name: str, worker: int = 0, workers: int = 1) -> Stage:
     """Compute one worker's share of the planned rows. Run again, it carries on."""
     extractor, store = job.extractor(name), job.store()
     feature_set, description, keys, rows = _load_plan(job, name)
-    stored, size = store.feature_set(name, feature_set), extractor.chunk_size
+    stored = store.feature_set(name, feature_set)
     turn = np.clip(math.ceil(len(rows) / workers), 1, ROWS_PER_TURN)
     rows = rows[np.arange(len(rows)) // turn % workers == worker]
     rows = rows[~stored.holds(keys[rows])]
@@ -91,7 +91,7 @@ def fill(job: Job, name: str, worker: int = 0, workers: int = 1) -> Stage:
         return hashes_of(chunk), features  # a picture may have changed since the plan
 
     # This thread reads the next chunk and writes the last one while another encodes.
-    chunks = iter(lambda: list(islice(inputs, size)), [])
+    chunks = batched(inputs, extractor.chunk_size)
     with (
         closing(encoder),
         closing(ShardWriter(stored)) as writer,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wikityper.common.batches import slices
 from wikityper.corpus.taxonomy.mapping.items import head_of
 from wikityper.corpus.taxonomy.mapping.lexicon import load_lexicon
 from wikityper.corpus.taxonomy.mapping.wording import key
@@ -45,8 +46,7 @@ def find_matches(
     phrases = load_lexicon().phrases
     vectors = embed(phrases)
     position = {key(phrase): n for n, phrase in enumerate(phrases)}
-    for start in range(0, len(unknown), _BATCH):
-        batch = unknown[start : start + _BATCH]
+    for batch in slices(unknown, _BATCH):
         for text, cosines in zip(batch, embed(batch) @ vectors.T, strict=True):
             phrase = position.get(key(heads[text]))
             if not matches[text]:
