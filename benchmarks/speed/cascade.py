@@ -15,7 +15,6 @@ from tests.wikis import write_dump
 from wikityper import load
 from wikityper.common.batches import slices
 from wikityper.corpus.article import Article
-from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.extractors.runtime import Runtime
 
 STAGE = "Typing new articles"
@@ -28,7 +27,7 @@ FIELDS = ("wiki", "page_id", "title", "language", "qid", "text", "links", "link_
 def unseen_articles(workspace: Path) -> list[Article]:
     """Those that the model was not trained on: it is surer of the others than is usual."""
     job = job_of(workspace)
-    unseen = job.labels().known == UNLABELLED
+    unseen = job.labels().unlabelled
     return [page for batch in job.corpus().articles(FIELDS, 4096, unseen) for page in batch]
 
 

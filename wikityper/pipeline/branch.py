@@ -108,16 +108,16 @@ def pages_with_features(job: Job, branches: Sequence[Branch], chosen: np.ndarray
         )
         for branch in branches
     }
-    types = [labels.sets[code] for code in labels.known[chosen]]
+    types = labels.types(chosen)
     entities, languages = labels.entities[chosen], job.corpus().languages()[chosen]
     return Dataset(aspects, types, entities, np.arange(len(types)), workspace.scratch, languages)
 
 
 def labelled_pages(job: Job, branches: Sequence[Branch]) -> tuple[Dataset, Dataset]:
     """The training and the validation pages, with these aspects' features."""
-    part = job.labels().part
-    pages = pages_with_features(job, branches, part != Part.NONE)
-    training = part[part != Part.NONE] == Part.TRAIN
+    labels = job.labels()
+    pages = pages_with_features(job, branches, labels.used)
+    training = labels.part[labels.used] == Part.TRAIN
     return pages.subset(training), pages.subset(~training)
 
 

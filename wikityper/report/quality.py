@@ -1,5 +1,6 @@
 """How good the types are, with names and titles in place of numbers."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from wikityper.corpus.article import Article
 from wikityper.corpus.corpus import Corpus
-from wikityper.corpus.labels.splits import Labels, Part
+from wikityper.corpus.labels.splits import Labels
 from wikityper.corpus.taxonomy import Taxonomy
-from wikityper.report.answers import Answers, Sets
+from wikityper.report.answers import Answers
 from wikityper.report.scores import NO_TYPE, calibration, confusions, scores_by
 
 CONFUSIONS = 12
@@ -19,7 +20,7 @@ def quality(answers: Answers, corpus: Corpus, labels: Labels, taxonomy: Taxonomy
     entities, names = labels.entities, list(corpus)
     wikis = scores_by(answers, entities, lambda pairs: corpus.wiki_numbers(pairs.pages))
     types = scores_by(answers, entities, lambda pairs: pairs.types)
-    trained = _training_pages(labels, len(taxonomy))
+    trained = Counter(type_ for known in labels.types(labels.used) for type_ in known)
     confused = confusions(answers, entities, CONFUSIONS)
     articles = _articles(corpus, [row for c in confused for row in c.examples])
     nodes = {NO_TYPE: None, **dict(enumerate(taxonomy.nodes))}
@@ -30,7 +31,7 @@ def quality(answers: Answers, corpus: Corpus, labels: Labels, taxonomy: Taxonomy
         "wikis": {names[number]: score for number, score in wikis.items()},
         # Worst first by the interval's upper end, so that types with one unlucky page don't lead.
         "types": [
-            {"node": nodes[position], "score": score, "trained": int(trained[position])}
+            {"node": nodes[position], "score": score, "trained": trained[position]}
             for position, score in sorted(types.items(), key=lambda item: item[1].high)
         ],
         "confusions": [
@@ -45,11 +46,6 @@ def quality(answers: Answers, corpus: Corpus, labels: Labels, taxonomy: Taxonomy
         "bins": bins,
         "gap": sum(abs(each.right - each.score) * each.types / scored for each in bins),
     }
-
-
-def _training_pages(labels: Labels, size: int) -> np.ndarray:
-    codes = labels.known[labels.part != Part.NONE]
-    return np.bincount(Sets(labels.sets).expand(codes, codes).types, minlength=size)
 
 
 def _articles(corpus: Corpus, rows: Sequence[int]) -> dict[int, Article]:

@@ -43,6 +43,20 @@ class Labels:
     sizes: dict[str, int]  # of the wikis that they were made for
     notes: dict[str, Any] = field(default_factory=dict)  # on how they were made
 
+    @property
+    def used(self) -> np.ndarray:
+        """Which pages are for training or validation."""
+        return self.part != Part.NONE
+
+    @property
+    def unlabelled(self) -> np.ndarray:
+        """Which pages have no training label, and so are for the model to type."""
+        return self.known == UNLABELLED
+
+    def types(self, chosen: np.ndarray) -> list[tuple[int, ...]]:
+        """The known types of each of these pages."""
+        return [self.sets[code] for code in self.known[chosen]]
+
     def source(self, row: int) -> Source:
         """Where a page's known label comes from."""
         return "label" if self.own[row] else "transferred"

@@ -13,8 +13,7 @@ from wikityper.classifier.adapter import BASE, LEXICAL, TEXT
 from wikityper.common.arrays import rank_in_run
 from wikityper.common.hashing import mix
 from wikityper.corpus.derive.rules import Rule
-from wikityper.corpus.labels.matching import UNLABELLED
-from wikityper.corpus.labels.splits import Part, saved_notes
+from wikityper.corpus.labels.splits import saved_notes
 from wikityper.corpus.taxonomy.mapping import map_ene, type_descriptions
 from wikityper.extractors.basemodel.extractor import Base
 from wikityper.extractors.pretrained import DEFAULT_MODEL
@@ -82,7 +81,7 @@ def text_vectors(text: Text, texts: Sequence[str]) -> np.ndarray:
 
 def learns_from_labels(job: Job) -> bool:
     """Whether a network is trained on them. Otherwise they only steer the adapter."""
-    return bool(job.config.labels) or _labelled(job) >= MIN_CORRECTIONS
+    return bool(job.config.labels) or int(job.labels().used.sum()) >= MIN_CORRECTIONS
 
 
 def described_types(job: Job) -> dict[int, str]:
@@ -90,10 +89,9 @@ def described_types(job: Job) -> dict[int, str]:
     if not {BASE, TEXT} <= job.config.extractors.keys() or job.extractor(TEXT).supervised:
         return {}
     described, labels = dict(TypeMapping.saved(job).described), job.labels()
-    codes = labels.known[labels.part != Part.NONE]
-    if len(codes) > MAX_LABELS_FOR_DESCRIPTIONS:
+    if labels.used.sum() > MAX_LABELS_FOR_DESCRIPTIONS:
         return {}
-    counts = Counter(type_ for code in codes for type_ in labels.sets[code])
+    counts = Counter(type_ for types in labels.types(labels.used) for type_ in types)
     return described if any(counts[type_] < ENOUGH_LABELS for type_ in described) else {}
 
 
@@ -107,7 +105,7 @@ def aspects_in_use(job: Job) -> list[str]:
 def sampled_pages(job: Job) -> np.ndarray:
     """The unlabelled pages that the adapter learns from, drawn evenly from the wikis."""
     labels = job.labels()
-    rows = np.flatnonzero(labels.known == UNLABELLED)
+    rows = np.flatnonzero(labels.unlabelled)
     wikis = job.corpus().wiki_numbers(rows)
     # By hash, so that a new dump keeps its sample.
     order = np.lexsort((mix(labels.entities[rows], 2), wikis))
@@ -115,7 +113,3 @@ def sampled_pages(job: Job) -> np.ndarray:
     chosen = np.zeros(len(labels.known), bool)
     chosen[rows[order[turns[: job.config.derive.sample]]]] = True
     return chosen
-
-
-def _labelled(job: Job) -> int:
-    return int((job.labels().part != Part.NONE).sum())

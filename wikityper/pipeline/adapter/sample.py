@@ -13,7 +13,6 @@ from wikityper.classifier.dataset import Dataset
 from wikityper.common.errors import InputError
 from wikityper.common.files import atomic
 from wikityper.common.hashing import mix
-from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.corpus.taxonomy.files import load_ene
 from wikityper.extractors.text import Text
 from wikityper.pipeline.adapter.mapping import (
@@ -35,7 +34,7 @@ def adaptation_of(job: Job, branches: Sequence[Branch], labelled: Dataset) -> Ad
     labels, chosen, priors = job.labels(), sampled_pages(job), _priors(job)
     read = BASE, LEXICAL, *([TEXT] if priors.descriptions else [])
     pages = pages_with_features(job, [b for b in branches if b.aspect.name in read], chosen)
-    stands_for = int((labels.known == UNLABELLED).sum()) / max(1, len(pages))
+    stands_for = int(labels.unlabelled.sum()) / max(1, len(pages))
     sample = Sample(pages, labels.hints[chosen], stands_for)
     types = {type_ for each in labelled.labels() for type_ in each}
     adaptation = Adaptation(priors, sample, types, bool(job.config.labels))

@@ -11,7 +11,7 @@ from wikityper.classifier.cascade import steps_of
 from wikityper.classifier.dataset import Batch
 from wikityper.classifier.fusion.network import Aspect
 from wikityper.common.hashing import mix
-from wikityper.corpus.labels.splits import Labels, Part
+from wikityper.corpus.labels.splits import Labels
 from wikityper.extractors.lexical.terms import REPEAT_BITS
 from wikityper.pipeline.branch import current_branches, fetch_all
 from wikityper.pipeline.job import Job
@@ -77,7 +77,7 @@ class Neighbours:
         names = [name for step in steps_of([b.aspect for b in every])[:2] for name in step]
         branches = [branch for branch in every if branch.aspect.name in names]
         self.feature_sets = {branch.aspect.name: branch.feature_set for branch in branches}
-        rows = np.flatnonzero(labels.part != Part.NONE)
+        rows = np.flatnonzero(labels.used)
         order = np.argsort(mix(labels.entities[rows], 2), kind="stable")
         self.rows = np.sort(rows[order[:MAX_PAGES]])  # of the corpus
         self._entities = labels.entities[self.rows]

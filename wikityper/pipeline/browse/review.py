@@ -117,7 +117,7 @@ class Review:
         order = np.argsort(~self._labels.own[rows], kind="stable")
         pairs = np.stack([self._entities[rows], self._known[rows].astype(np.uint64)], 1)
         firsts = order[np.unique(pairs[order], axis=0, return_index=True)[1]]
-        labels = [self._labels.sets[code] for code in self._known[rows[firsts]]]
+        labels = self._labels.types(rows[firsts])
         labelled = multi_hot(labels, len(self.taxonomy), torch.device("cpu")).bool()
         for point, other, share in doubts(self.neighbours.points[firsts], labelled):
             yield ReviewItem(

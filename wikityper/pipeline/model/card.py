@@ -7,7 +7,6 @@ import numpy as np
 
 from wikityper.classifier.adapter.classifier import AdaptedClassifier
 from wikityper.classifier.classifier import Classifier
-from wikityper.corpus.labels.splits import Part
 from wikityper.pipeline.job import Job
 
 _CARD = """\
@@ -48,7 +47,7 @@ the training data and of the pretrained models apply.
 
 def model_card(job: Job, classifier: Classifier, manifest: dict[str, Any]) -> str:
     labels, validation = job.labels(), classifier.validation
-    used = job.corpus().by_wiki(labels.part != Part.NONE)
+    used = job.corpus().by_wiki(labels.used)
     counts = {name: np.count_nonzero(rows) for name, rows in used.items()}
     wikis = ", ".join(f"{name} {count:,}" for name, count in counts.items() if count)
     training = [f"{sum(counts.values()):,} labelled pages: {wikis}." if wikis else "No labels."]

@@ -31,7 +31,7 @@ def cascade_sample(job: Job) -> np.ndarray:
     Unlike validation pages, they are of the languages and the difficulty that it will meet.
     """
     labels = job.labels()
-    eligible = (labels.known == UNLABELLED) & (labels.test == UNLABELLED)
+    eligible = labels.unlabelled & (labels.test == UNLABELLED)
     rows, chosen = np.flatnonzero(eligible), np.zeros(len(eligible), bool)
     if len(rows) >= 2 * CASCADE_SAMPLE_SIZE:
         order = np.argsort(mix(labels.entities[rows], 2), kind="stable")
@@ -42,7 +42,7 @@ def cascade_sample(job: Job) -> np.ndarray:
 def cascade(job: Job, before: str | None = None) -> Stage:
     """Take the steps before the one that needs this aspect, or all that are left."""
     classifier, labels = load_classifier(job.workspace.model), job.labels()
-    route, undecided = classifier.route(job.config.cascade.enabled), labels.known == UNLABELLED
+    route, undecided = classifier.route(job.config.cascade.enabled), labels.unlabelled
     stage, total, shares = Stage("cascade"), max(1, int(undecided.sum())), []
     unused = before not in (None, *classifier.names)  # no labelled page has that aspect
     for step, names in enumerate(route.steps):

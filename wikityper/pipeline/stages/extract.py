@@ -24,7 +24,6 @@ from wikityper.common.hashing import digest, hashes_of
 from wikityper.common.progress import progress
 from wikityper.common.threads import in_order
 from wikityper.corpus.corpus import Wiki
-from wikityper.corpus.labels.splits import Part
 from wikityper.extractors.base import Extractor
 from wikityper.pipeline.adapter.mapping import described_types, sampled_pages
 from wikityper.pipeline.branch import Branch, describe
@@ -133,7 +132,7 @@ def commit(job: Job, name: str) -> Stage:
 def _pages_in(job: Job, name: str, scope: Scope) -> np.ndarray:
     if scope == "undecided":
         return undecided_pages(job)
-    wanted = (job.labels().part != Part.NONE) | cascade_sample(job) | (scope == "all")
+    wanted = job.labels().used | cascade_sample(job) | (scope == "all")
     return wanted | sampled_pages(job) if name == TEXT and described_types(job) else wanted
 
 

@@ -93,7 +93,7 @@ class WorkspaceData:
         """The examples, a hash of each, and which of the training pages they are."""
         labels, extractor = self.labels, self._extractor
         training = labels.part == Part.TRAIN
-        types = [labels.sets[code] for code in labels.known[training]]
+        types = labels.types(training)
         fetch_thumbnails(self._job, extractor, training)
         media = self._job.media(self._corpus)
         articles = chain.from_iterable(self._corpus.articles(extractor.fields, 256, training))

@@ -75,7 +75,7 @@ class Labeller:
             notes["adapting"] = digest([*sources, self._job.extractor(BASE).identity()])
         saved = notes.items() <= self._saved.items()
         labels = self._job.labels() if saved else self._given(corpus, TypeSets())
-        if self._trains and config.labels and (labels.known == UNLABELLED).all():
+        if self._trains and config.labels and labels.unlabelled.all():
             cause = "the test labels cover every labelled entity, so none is left to train on"
             raise InputError(cause)
         if saved:

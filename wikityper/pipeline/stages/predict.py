@@ -62,7 +62,7 @@ class _Predictor:
             _label_choice(types, classifier.taxonomy) for types in self._labels.sets
         ]
         self.answers: dict[str, Answers] = {name: [] for name in self._corpus}
-        self.unlabelled = self._labels.known == UNLABELLED
+        self.unlabelled = self._labels.unlabelled
 
         entities = self._labels.entities
         pooled = self.unlabelled & self._rule.settings.pool_entities

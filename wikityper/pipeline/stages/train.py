@@ -13,7 +13,6 @@ from wikityper.common.errors import InputError
 from wikityper.common.files import atomic
 from wikityper.common.hashing import digest
 from wikityper.common.progress import note
-from wikityper.corpus.labels.splits import Part
 from wikityper.pipeline.adapter.mapping import aspects_in_use, learns_from_labels, sampled_pages
 from wikityper.pipeline.adapter.sample import adaptation_of, has_drifted, remember_sample
 from wikityper.pipeline.branch import Branch, aspects_in, labelled_pages, pages_with_features
@@ -77,14 +76,14 @@ def _trained(job: Job, branches: Sequence[Branch], max_loss: float) -> Classifie
 def _inputs_digest(job: Job, branches: Sequence[Branch], has_sample: bool) -> tuple[str, int]:
     """A digest of all that training reads, and the number of pages: the labelled ones, if any."""
     config, labels, taxonomy = job.config, job.labels(), job.taxonomy()
-    used = labels.part != Part.NONE
+    used = labels.used
     parts: list[object] = [
         VERSION,
         [config.train.model_dump(), config.decide.model_dump(), config.seed],
         # The cascade's sample counts by its wikis only: a few changed pages must not retrain.
         [config.cascade.max_loss, has_sample and list(labels.sizes)],
         [taxonomy.name, taxonomy.nodes],
-        digest([labels.sets[code] for code in labels.known[used]]),
+        digest(labels.types(used)),
         *(digest(column[used].tobytes()) for column in (labels.entities, labels.part)),
         *((b.feature_set, digest(b.all_keys(job.workspace)[used].tobytes())) for b in branches),
     ]
@@ -97,9 +96,9 @@ def _inputs_digest(job: Job, branches: Sequence[Branch], has_sample: bool) -> tu
 def _save_held_out(job: Job, classifier: Classifier) -> None:
     """What the model said of the validation pages before it was trained on them."""
     labels, corpus, taxonomy = job.labels(), job.corpus(), classifier.taxonomy
-    rows = np.flatnonzero(labels.part != Part.NONE)[list(classifier.held_out)]
+    rows = np.flatnonzero(labels.used)[list(classifier.held_out)]
     page_ids = np.concatenate([wiki.page_ids for wiki in corpus.values()])
-    gold = [[taxonomy.nodes[n].id for n in labels.sets[c]] for c in labels.known[rows]]
+    gold = [[taxonomy.nodes[n].id for n in known] for known in labels.types(rows)]
     types = [result_of(choice, taxonomy).types for choice in classifier.held_out.values()]
     table = pa.table(
         {
