@@ -22,7 +22,7 @@ from wikityper.classifier.scorer import micro_score
 from wikityper.classifier.settings import DecideSettings, TrainSettings
 from wikityper.common.errors import InputError
 from wikityper.common.files import read_json, write_json
-from wikityper.common.hashing import mix
+from wikityper.common.hashing import stable_sample
 from wikityper.corpus.taxonomy import Node, Taxonomy
 from wikityper.extractors.runtime import seeded
 from wikityper.extractors.tuning import subset
@@ -101,8 +101,8 @@ class Classifier:
 
     def fit(self, pages: Dataset, validation: Dataset, seed: int) -> Dataset:
         """Train the networks. Returns the validation pages that were used."""
-        order = np.argsort(mix(validation.entities[validation.rows]), kind="stable")
-        validation = validation.subset(np.sort(order[:MAX_VALIDATION_PAGES]))
+        entities = validation.entities[validation.rows]
+        validation = validation.subset(stable_sample(entities, MAX_VALIDATION_PAGES))
         self._trainers = [
             Trainer(net, self.types, self.settings, seed + n) for n, net in enumerate(self.members)
         ]

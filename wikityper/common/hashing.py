@@ -42,6 +42,11 @@ def mix(hashes: np.ndarray, salt: int = 0) -> np.ndarray:
     return mixed ^ (mixed >> 31)
 
 
+def stable_sample(hashes: np.ndarray, count: int, salt: int = 0) -> np.ndarray:
+    """The positions of up to `count` of them, in order. The choice lasts as others come and go."""
+    return np.sort(np.argsort(mix(hashes, salt), kind="stable")[:count])
+
+
 class KeyIndex:
     """Finds integer keys in an array, in 16 bytes a key where a dict would take 100."""
 

@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from wikityper.classifier.cascade import steps_of
 from wikityper.classifier.dataset import Batch
 from wikityper.classifier.fusion.network import Aspect
-from wikityper.common.hashing import mix
+from wikityper.common.hashing import mix, stable_sample
 from wikityper.corpus.labels.splits import Labels
 from wikityper.extractors.lexical.terms import REPEAT_BITS
 from wikityper.pipeline.branch import current_branches, fetch_all
@@ -78,8 +78,7 @@ class Neighbours:
         branches = [branch for branch in every if branch.aspect.name in names]
         self.feature_sets = {branch.aspect.name: branch.feature_set for branch in branches}
         rows = np.flatnonzero(labels.used)
-        order = np.argsort(mix(labels.entities[rows], 2), kind="stable")
-        self.rows = np.sort(rows[order[:MAX_PAGES]])  # of the corpus
+        self.rows = rows[stable_sample(labels.entities[rows], MAX_PAGES, salt=2)]  # of the corpus
         self._entities = labels.entities[self.rows]
         self._spaces: dict[str, _Dense | _Terms] = {}
         blocks = []

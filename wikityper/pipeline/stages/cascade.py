@@ -16,7 +16,7 @@ from wikityper.classifier.cascade import Cascade
 from wikityper.classifier.classifier import Classifier
 from wikityper.common.batches import slices
 from wikityper.common.files import atomic
-from wikityper.common.hashing import mix
+from wikityper.common.hashing import stable_sample
 from wikityper.common.progress import progress
 from wikityper.corpus.labels.matching import UNLABELLED
 from wikityper.pipeline.branch import ROWS_PER_FETCH, Branch
@@ -34,8 +34,7 @@ def cascade_sample(job: Job) -> np.ndarray:
     eligible = labels.unlabelled & (labels.test == UNLABELLED)
     rows, chosen = np.flatnonzero(eligible), np.zeros(len(eligible), bool)
     if len(rows) >= 2 * CASCADE_SAMPLE_SIZE:
-        order = np.argsort(mix(labels.entities[rows], 2), kind="stable")
-        chosen[rows[order[:CASCADE_SAMPLE_SIZE]]] = True
+        chosen[rows[stable_sample(labels.entities[rows], CASCADE_SAMPLE_SIZE, salt=2)]] = True
     return chosen
 
 
