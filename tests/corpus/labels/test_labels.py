@@ -7,7 +7,7 @@ from tests.tiny import TAXONOMY
 from tests.wikis import page, write_dump
 from wikityper.common.errors import InputError
 from wikityper.common.hashing import hash_of
-from wikityper.corpus.corpus import open_corpus
+from wikityper.corpus.corpus import Corpus, open_corpus
 from wikityper.corpus.dumps import find_dumps
 from wikityper.corpus.labels.matching import TypeSets, match_corrections, match_labels
 from wikityper.corpus.labels.splits import Labels, Part, entities_of, split
@@ -38,7 +38,7 @@ def matched(tmp_path):
         codes = match_labels([tmp_path / name], corpus, TAXONOMY, sets)
         return {
             wiki: [[TAXONOMY.nodes[position].id for position in sets.sets[code]] for code in column]
-            for wiki, column in codes.items()
+            for wiki, column in Corpus(corpus).by_wiki(codes).items()
         }
 
     return matched
@@ -94,10 +94,10 @@ def test_wikidata_ids_and_language_links_make_one_entity(corpus_of):
 def test_the_split_is_by_entity_stable_and_capped(corpus_of, tmp_path):
     pages = [page(n, wikibase_item=f"Q{n}") for n in range(1, 401)]
     corpus, sets = corpus_of(dewiki=pages, enwiki=pages), TypeSets()
-    nothing = {wiki: np.zeros(400, np.int32) for wiki in corpus}
+    nothing = np.zeros(800, np.int32)
 
     def parts(codes, cap=1000):
-        labels = split(corpus, nothing | {"enwiki": codes}, nothing, sets, 0.25, cap)
+        labels = split(corpus, np.append(nothing[:400], codes), nothing, sets, 0.25, cap)
         labels.save(tmp_path / "saved")
         wikis = corpus.by_wiki(Labels.of(pq.read_table(tmp_path / "saved")).part)
         assert wikis["dewiki"].tolist() == wikis["enwiki"].tolist()
@@ -168,7 +168,7 @@ def test_a_collection_may_be_named_like_a_language(corpus_of, matched):
 def test_a_correction_is_not_read_as_another_taxonomys_type(corpus_of, tmp_path, taxonomy, cause):
     corpus = corpus_of(enwiki=[page(1)])
     file = saved(tmp_path / "corrections.tsv", "page_id\tlabel\tlabel_name\n1\t_1.6.6.1\tRailroad")
-    assert match_corrections(file, corpus, load_taxonomy("ene"), TypeSets())["enwiki"].all()
+    assert match_corrections(file, corpus, load_taxonomy("ene"), TypeSets()).all()
     other = load_taxonomy(saved(tmp_path / "types.csv", taxonomy) if "," in taxonomy else taxonomy)
     with pytest.raises(InputError, match=cause):
         match_corrections(file, corpus, other, TypeSets())

@@ -32,7 +32,7 @@ def test_one_zip_serves_as_the_dump_and_as_the_labels(tmp_path):
     path = saved(tmp_path / "minimum_de.zip", zipped(files))
     wiki, sets = build(path), TypeSets()
     assert (wiki.snapshot.wiki, wiki.snapshot.date, wiki.size) == ("dewiki", "20190121", 2)
-    codes = match_labels([path], {"dewiki": wiki}, V8, sets)["dewiki"]
+    codes = match_labels([path], {"dewiki": wiki}, V8, sets)
     assert [sets.sets[code] for code in codes] == [(), (V8.find("City"),)]
     assert build(path, stored=wiki) is None
 

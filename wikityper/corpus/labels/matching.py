@@ -47,8 +47,8 @@ class TypeSets:
 
 def match_labels(
     paths: Sequence[Path], corpus: Corpus, taxonomy: Taxonomy, sets: TypeSets
-) -> dict[str, np.ndarray]:
-    """The code of each page's own labels, by wiki. Repeated labels of a page unite."""
+) -> np.ndarray:
+    """The code of each row's own labels. Repeated labels of a page unite."""
     pages = {name: PageFinder(wiki) for name, wiki in corpus.items()}
     partial = any(wiki.snapshot.partial for wiki in corpus.values())
     for path in paths:
@@ -57,21 +57,22 @@ def match_labels(
         for file, tally in tallies.items():
             # A folder may hold labels for more wikis, or more pages, than were ingested.
             _report(file, tally, corpus, any_matched and (partial or bool(tally.absent_wikis)))
-    return {name: sets.unite(corpus[name].size, *wiki.labels()) for name, wiki in pages.items()}
+    return _codes(pages, sets, by_redirect=True)
 
 
-def match_corrections(
-    file: Path, corpus: Corpus, taxonomy: Taxonomy, sets: TypeSets
-) -> dict[str, np.ndarray]:
+def match_corrections(file: Path, corpus: Corpus, taxonomy: Taxonomy, sets: TypeSets) -> np.ndarray:
     """Like `match_labels`, but a corrected page may since have been deleted or merged."""
     pages = {name: PageFinder(wiki) for name, wiki in corpus.items()}
     if file.exists() and any(record.labels for record in read_written(file)):
         tally = _match_file(file, pages, taxonomy, sets, own_names=True)
         _report(file, replace(tally, retitled=Count()), corpus, may_miss=True)
-    return {
-        name: sets.unite(corpus[name].size, *wiki.labels(by_redirect=False))
-        for name, wiki in pages.items()
-    }
+    return _codes(pages, sets, by_redirect=False)
+
+
+def _codes(pages: dict[str, PageFinder], sets: TypeSets, by_redirect: bool) -> np.ndarray:
+    return np.concatenate(
+        [sets.unite(each.wiki.size, *each.labels(by_redirect)) for each in pages.values()]
+    )
 
 
 def _match_file(

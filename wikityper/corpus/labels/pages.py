@@ -91,7 +91,7 @@ class PageFinder:
         tally.ambiguous.add(records, ~found & shared)
         tally.retitled.add(records, (by_id >= 0) & titled & ~agree)
 
-    def labels(self, by_redirect: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    def labels(self, by_redirect: bool) -> tuple[np.ndarray, np.ndarray]:
         """Rows, and a code for each."""
         rows, codes = np.array(self.rows, np.int64), np.array(self.codes, np.int64)
         direct = ~np.array(self.redirected, bool)

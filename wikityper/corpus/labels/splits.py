@@ -107,22 +107,21 @@ def entities_of(corpus: Corpus) -> np.ndarray:
 
 def split(
     corpus: Corpus,
-    train: dict[str, np.ndarray],
-    test: dict[str, np.ndarray],
+    train: np.ndarray,
+    test: np.ndarray,
     sets: TypeSets,
     validation_share: float,
     max_per_type: int,
 ) -> Labels:
     """An entity's part follows from its hash, so that it stays as labels come and go."""
     entities = entities_of(corpus)
-    given, gold = (np.concatenate([labels[name] for name in corpus]) for labels in (train, test))
     distinct, entity = np.unique(entities, return_inverse=True)
-    given[np.isin(entity, entity[gold != UNLABELLED])] = UNLABELLED
+    given = np.where(np.isin(entity, entity[test != UNLABELLED]), UNLABELLED, train)
     own = given != UNLABELLED
     known = np.where(own, given, sets.unite(len(distinct), entity[own], given[own])[entity])
     hints = np.full(len(entities), NO_HINT, np.int32)
     part = _parts(entities, known, sets, validation_share, max_per_type)
-    return Labels(entities, known, own, part, gold, hints, sets.sets, corpus.sizes)
+    return Labels(entities, known, own, part, test, hints, sets.sets, corpus.sizes)
 
 
 def _parts(

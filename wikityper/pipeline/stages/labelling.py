@@ -91,13 +91,11 @@ class Labeller:
         train = match_labels(config.labels, corpus, taxonomy, sets)
         test = match_labels(config.test_labels, corpus, taxonomy, sets)
         corrections = match_corrections(self._job.workspace.corrections, corpus, taxonomy, sets)
-        for name, codes in corrections.items():
-            train[name] = np.where(codes != UNLABELLED, codes, train[name])
-        if corrected := sum(int((codes != UNLABELLED).sum()) for codes in corrections.values()):
+        train = np.where(corrections != UNLABELLED, corrections, train)
+        if corrected := int((corrections != UNLABELLED).sum()):
             note(f"{corrected:,} pages take their labels from {self._job.workspace.corrections}.")
         labels = split(corpus, train, test, sets, *self._split)
-        given = sum(int((codes != UNLABELLED).sum()) for codes in train.values())
-        if dropped := given - int(labels.own.sum()):
+        if dropped := int((train != UNLABELLED).sum() - labels.own.sum()):
             note(
                 f"{dropped:,} training labels are left out, since their entities have test labels."
             )
