@@ -9,7 +9,7 @@ from pathlib import Path
 
 from isal import igzip
 
-from wikityper.common.files import atomic
+from wikityper.common.files import write_bytes
 from wikityper.corpus.article import from_batch
 from wikityper.corpus.dumps import find_dumps, read_dump
 
@@ -80,6 +80,5 @@ def _cirrus(pages: list[dict]) -> bytes:
 
 def _made(path: Path, content: Callable[[], bytes]) -> Path:
     if not path.exists():
-        with atomic(path) as draft:
-            draft.write_bytes(content())
+        write_bytes(path, content())
     return path

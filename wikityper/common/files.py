@@ -109,6 +109,11 @@ def link_or_copy(source: Path | str, target: Path | str) -> None:
         shutil.copyfile(source, target)
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
 def write_json(path: Path, value: object) -> None:
     with atomic(path) as draft:
         draft.write_text(json.dumps(value, ensure_ascii=False, indent=2) + "\n", "utf-8")

@@ -1,11 +1,15 @@
 """Parquet files in bounded memory."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from wikityper.common.files import atomic
 
 
 def row_groups(
@@ -20,3 +24,18 @@ def row_groups(
                 yield file.read_row_group(group, columns)
             elif chosen[start:end].any():
                 yield file.read_row_group(group, columns).filter(chosen[start:end])
+
+
+def write_table(path: Path, table: pa.Table, **options: Any) -> None:
+    with atomic(path) as draft:
+        pq.write_table(table, draft, **options)
+
+
+@contextmanager
+def table_writer(path: Path, schema: pa.Schema, **options: Any) -> Iterator[pq.ParquetWriter]:
+    """For a large file, which is compressed, and appears only if the block ends well."""
+    with (
+        atomic(path) as draft,
+        pq.ParquetWriter(draft, schema, compression="zstd", **options) as writer,
+    ):
+        yield writer

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 
-from wikityper.common.files import atomic
+from wikityper.common.files import write_bytes
 from wikityper.pipeline.job import Job
 from wikityper.report.content import content
 
@@ -25,5 +25,5 @@ def write_report(job: Job, record: dict[str, Any]) -> None:
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
-    with atomic(job.workspace.report) as draft:
-        draft.write_bytes(page.encode(errors="replace"))  # a file's name need not be Unicode
+    # A file's name need not be Unicode.
+    write_bytes(job.workspace.report, page.encode(errors="replace"))

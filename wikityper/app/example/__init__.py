@@ -8,7 +8,7 @@ from pathlib import Path
 from wikityper.app.example.dumps import dump
 from wikityper.app.example.pictures import draw_picture
 from wikityper.app.example.source import LANGUAGES, Entity, Split, read_entities
-from wikityper.common.files import atomic
+from wikityper.common.files import write_bytes
 
 # Japanese has no training labels, to show them carrying over from the other wikis.
 LABELLED: dict[Split, tuple[str, ...]] = {"train": ("en", "de"), "test": LANGUAGES}
@@ -22,8 +22,7 @@ def write_example(folder: Path) -> None:
     for name, content in _contents(read_entities()):
         path = folder / name
         if not (path.is_file() and path.read_bytes() == content):
-            with atomic(path) as draft:
-                draft.write_bytes(content)
+            write_bytes(path, content)
 
 
 def _contents(entities: dict[str, Entity]) -> Iterator[tuple[str, bytes]]:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from time import monotonic, sleep
 
-from wikityper.common.files import atomic
+from wikityper.common.files import write_bytes
 from wikityper.common.progress import note
 from wikityper.corpus.article import normalise_title
 from wikityper.corpus.download.server import DownloadError, Server
@@ -61,8 +61,7 @@ class Thumbnails:
                 break
         if content:
             # Written beside the folder: `Media` refuses one that holds nothing but a draft.
-            with atomic(draft := self._folder.with_name(".thumbnail")) as unfinished:
-                unfinished.write_bytes(content)
+            write_bytes(draft := self._folder.with_name(".thumbnail"), content)
             self._folder.mkdir(exist_ok=True)
             draft.replace(file)
             self.new += 1

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wikityper.common.arrays import rank_in_run, repeated
-from wikityper.common.files import atomic
 from wikityper.common.hashing import KeyIndex, hashes_of, mix
+from wikityper.common.parquet import write_table
 from wikityper.corpus.corpus import METADATA_KEY, Corpus
 from wikityper.corpus.labels.matching import UNLABELLED, TypeSets
 
@@ -64,8 +64,7 @@ class Labels:
     def save(self, path: Path) -> None:
         saved = json.dumps({"sets": self.sets, "sizes": self.sizes, "notes": self.notes})
         columns = {name: getattr(self, name) for name in COLUMNS}
-        with atomic(path) as draft:
-            pq.write_table(pa.table(columns, metadata={METADATA_KEY: saved}), draft)
+        write_table(path, pa.table(columns, metadata={METADATA_KEY: saved}))
 
     @classmethod
     def of(cls, table: pa.Table) -> "Labels":

@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from wikityper.common.errors import InputError
-from wikityper.common.files import atomic, stamp
+from wikityper.common.files import stamp
 from wikityper.common.hashing import digest
+from wikityper.common.parquet import table_writer
 from wikityper.common.progress import note, progress
 from wikityper.common.threads import in_order
 from wikityper.corpus.article import SCHEMA
@@ -135,11 +135,9 @@ class SnapshotBuilder:
         path = self.folder / f"{snapshot.wiki}.parquet"
         schema = SCHEMA.with_metadata({METADATA_KEY: msgspec.json.encode(snapshot)})
         with (
-            atomic(path) as draft,
-            pq.ParquetWriter(
-                draft,
+            table_writer(
+                path,
                 schema,
-                compression="zstd",
                 use_dictionary=["wiki", "language"],
                 write_statistics=["wiki", "page_id"],
             ) as writer,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from wikityper.common.files import atomic
+from wikityper.common.files import write_bytes
 from wikityper.corpus.dumps.documents import hinted_id
 from wikityper.corpus.io.tables import (
     ABSENT,
@@ -58,8 +58,7 @@ class Corrections:
                 given = dict(zip(columns, values, strict=True))
                 kept.append([given.get(column, "") for column in range(len(header))])
             lines = ("\t".join(map(_quoted, cells)) + "\n" for cells in (header, *kept))
-            with atomic(self._file) as draft:
-                draft.write_bytes("".join([*notes, *lines]).encode())
+            write_bytes(self._file, "".join([*notes, *lines]).encode())
         return earlier
 
     def _table(self) -> tuple[list[str], list[str], list[int], list[tuple[object, list[str]]]]:

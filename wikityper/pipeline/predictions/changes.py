@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from wikityper.common.files import atomic
 from wikityper.common.hashing import KeyIndex, hashes_of
-from wikityper.common.parquet import row_groups
+from wikityper.common.parquet import row_groups, table_writer
 from wikityper.pipeline.job import Job
 
 _IDS = pa.list_(pa.string())
@@ -48,10 +47,7 @@ def record_changes(job: Job, wiki: str, new: Path) -> None:
     def removed(row: int) -> Change:
         return "removed", sets[old_types[row]], []
 
-    with (
-        atomic(job.workspace.changes / job.started / f"{wiki}.parquet") as draft,
-        pq.ParquetWriter(draft, SCHEMA, compression="zstd") as writer,
-    ):
+    with table_writer(job.workspace.changes / job.started / f"{wiki}.parquet", SCHEMA) as writer:
         for path, chosen, change in ((new, changed, added_or_retyped), (old, later < 0, removed)):
             rows = iter(np.flatnonzero(chosen).tolist())
             for pages in row_groups(path, ["page_id", "title"], chosen):

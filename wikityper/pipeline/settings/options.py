@@ -11,7 +11,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from wikityper.common.errors import InputError
-from wikityper.common.files import atomic
+from wikityper.common.files import write_bytes
 from wikityper.pipeline.job import Job
 from wikityper.pipeline.settings.config import (
     FILE_LISTS,
@@ -67,8 +67,7 @@ class Options:
         return build_config(self._resolved(None, plain) | resolved, self._file)
 
     def save(self) -> None:
-        with atomic(self._file) as draft:
-            draft.write_bytes(tomlkit.dumps(self._document).encode())
+        write_bytes(self._file, tomlkit.dumps(self._document).encode())
         self._workspace.mark_format()
 
     @contextmanager
@@ -79,8 +78,7 @@ class Options:
             yield
         except InputError:
             if earlier is not None and earlier != self._file.read_bytes():
-                with atomic(self._file) as draft:
-                    draft.write_bytes(earlier)
+                write_bytes(self._file, earlier)
             raise
 
     def _resolved(self, section: str | None, values: dict[str, Any]) -> dict[str, Any]:

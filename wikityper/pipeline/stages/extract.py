@@ -13,7 +13,6 @@ from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from safetensors.numpy import load_file, save_file
 
 from wikityper.classifier.adapter import TEXT
@@ -21,6 +20,7 @@ from wikityper.classifier.fusion.network import Aspect
 from wikityper.common.batches import batched
 from wikityper.common.files import atomic, read_json, write_json
 from wikityper.common.hashing import digest, hashes_of
+from wikityper.common.parquet import write_table
 from wikityper.common.progress import progress
 from wikityper.common.threads import in_order
 from wikityper.corpus.corpus import Wiki
@@ -177,5 +177,4 @@ def _write_keys(path: Path, wiki: Wiki, feature_set: str, keys: np.ndarray) -> N
             "key": keys,
         }
     )
-    with atomic(path) as draft:
-        pq.write_table(table, draft, use_dictionary=["wiki", "feature_set"], store_schema=False)
+    write_table(path, table, use_dictionary=["wiki", "feature_set"], store_schema=False)

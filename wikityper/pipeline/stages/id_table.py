@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from wikityper.common.files import atomic, files_in, stamp
+from wikityper.common.files import files_in, stamp
 from wikityper.common.hashing import digest
+from wikityper.common.parquet import write_table
 from wikityper.corpus.corpus import METADATA_KEY
 from wikityper.corpus.snapshots.linking import load_id_table
 from wikityper.pipeline.job import Job
@@ -32,6 +33,5 @@ def id_table_of(
         return table.filter(pc.field("wiki").isin(list(wanted)))
     table = load_id_table(files_in(id_paths(job)), wikis, wanted)
     if keep_in and {*wanted} == {*wikis}:
-        with atomic(keep_in / SAVED) as draft:
-            pq.write_table(table.replace_schema_metadata({METADATA_KEY: sources}), draft)
+        write_table(keep_in / SAVED, table.replace_schema_metadata({METADATA_KEY: sources}))
     return table

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wikityper.common.errors import InputError
-from wikityper.common.files import atomic, files_in, stamp
+from wikityper.common.files import files_in, stamp
 from wikityper.common.hashing import digest
+from wikityper.common.parquet import table_writer
 from wikityper.common.progress import progress
 from wikityper.corpus.corpus import METADATA_KEY, Snapshot, open_corpus
 from wikityper.corpus.dumps import Dump, find_dumps
@@ -104,11 +105,7 @@ def _stage_triples(files: Sequence[Path], stored: Path, staged: Path) -> None:
     if not files or (stored.exists() and pq.read_schema(stored).metadata[METADATA_KEY] == sources):
         return
     schema = TRIPLES.with_metadata({METADATA_KEY: sources})
-    with (
-        atomic(staged) as draft,
-        pq.ParquetWriter(draft, schema, compression="zstd") as writer,
-        progress("read triples", unit="triples") as bar,
-    ):
+    with table_writer(staged, schema) as writer, progress("read triples", unit="triples") as bar:
         for file in files:
             for batch in read_triples(file):
                 writer.write_batch(batch)

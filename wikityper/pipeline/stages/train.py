@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from wikityper.classifier.adapter import BASE
 from wikityper.classifier.adapter.classifier import AdaptedClassifier
 from wikityper.classifier.classifier import Classifier
 from wikityper.common.errors import InputError
-from wikityper.common.files import atomic
 from wikityper.common.hashing import digest
+from wikityper.common.parquet import write_table
 from wikityper.common.progress import note
 from wikityper.pipeline.adapter.mapping import aspects_in_use, learns_from_labels, sampled_pages
 from wikityper.pipeline.adapter.sample import adaptation_of, has_drifted, remember_sample
@@ -108,5 +107,4 @@ def _save_held_out(job: Job, classifier: Classifier) -> None:
             "types": pa.array(types, output.SCHEMA.field("types").type),
         }
     )
-    with atomic(job.workspace.held_out) as draft:
-        pq.write_table(table, draft)
+    write_table(job.workspace.held_out, table)
