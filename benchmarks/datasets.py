@@ -83,9 +83,7 @@ class Pages:
     @cached_property
     def articles(self) -> list[Article]:
         fields = ("wiki", "page_id", "title", "text", "links")
-        wikis = self.job.corpus().values()
-        every = (page for wiki in wikis for batch in wiki.articles(fields, 4096) for page in batch)
-        return [page for page, used in zip(every, self.used, strict=True) if used]
+        return list(self.job.corpus().each_article(fields, self.used))
 
     @cached_property
     def texts(self) -> list[str]:

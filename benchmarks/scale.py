@@ -14,17 +14,15 @@ from benchmarks.datasets import COMMAND, job_of, options_of, wikityper
 from tests.tiny import write_encoder
 from tests.wikis import write_dump
 from wikityper.corpus.article import Article
-from wikityper.corpus.labels.matching import UNLABELLED
 
 
 def labelled_articles(data: Path, root: Path) -> list[tuple[Article, list[str]]]:
     wikityper("ingest", root, *options_of("ene", data))
     job = job_of(root)
     labels, nodes = job.labels(), job.taxonomy().nodes
-    wikis, fields = job.corpus().values(), ("title", "text", "links")
-    articles = (page for wiki in wikis for batch in wiki.articles(fields, 4096) for page in batch)
+    articles = job.corpus().each_article(("title", "text", "links"))
     return [
-        (article, [] if code == UNLABELLED else [nodes[n].id for n in labels.sets[code]])
+        (article, [nodes[n].id for n in labels.sets[code]])
         for article, code in zip(articles, labels.known, strict=True)
     ]
 

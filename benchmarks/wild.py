@@ -53,8 +53,7 @@ class WildPages(Pages):
             wikityper("ingest", work / "peers", "--dump", *dumps, "--test-labels", *labels)
             job = job_of(work / "peers")
             codes, sets = job.labels().test, job.labels().sets
-            batches = job.corpus().articles(["wiki", *FIELDS], 4096, codes != UNLABELLED)
-            articles = [article for batch in batches for article in batch]
+            articles = list(job.corpus().each_article(["wiki", *FIELDS], codes != UNLABELLED))
             types = [sets[code] for code in codes[codes != UNLABELLED]]
             parts.append(list(zip(map(excerpt_of, articles), types, strict=True)))
         self.test_wikis = np.array([article.wiki for article in articles])

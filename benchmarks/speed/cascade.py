@@ -27,8 +27,7 @@ FIELDS = ("wiki", "page_id", "title", "language", "qid", "text", "links", "link_
 def unseen_articles(workspace: Path) -> list[Article]:
     """Those that the model was not trained on: it is surer of the others than is usual."""
     job = job_of(workspace)
-    unseen = job.labels().unlabelled
-    return [page for batch in job.corpus().articles(FIELDS, 4096, unseen) for page in batch]
+    return list(job.corpus().each_article(FIELDS, job.labels().unlabelled))
 
 
 def write_dumps(articles: list[Article], copies: int, folder: Path) -> Path:

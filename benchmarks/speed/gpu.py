@@ -49,9 +49,9 @@ def cosine_to_cpu(job: Job, name: str) -> float:
     rows = np.flatnonzero(stored.holds(keys))
     rows = rows[stored.present(keys[rows])]
     rows = rows[:: max(1, len(rows) // COMPARED_PAGES)]
-    batches = corpus.articles(extractor.fields, 256, np.isin(np.arange(len(keys)), rows))
+    articles = corpus.each_article(extractor.fields, np.isin(np.arange(len(keys)), rows))
     media = job.media(corpus)
-    inputs = [extractor.read(article, media) for batch in batches for article in batch]
+    inputs = [extractor.read(article, media) for article in articles]
     fitted = job.workspace.root / branch.fit.folder if branch.fit else None
     with closing(LazyEncoder(extractor, fitted)) as encoder:
         pair = stored.features(keys[rows]), encoder.encode(inputs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 
 import msgspec
@@ -17,6 +17,7 @@ from wikityper.corpus.article import Article, from_batch
 
 METADATA_KEY = b"wikityper"
 ROWS_PER_BATCH = 2048
+ARTICLES_PER_READ = 256
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -117,6 +118,11 @@ class Corpus(dict[str, Wiki]):
         """Its wiki and page id."""
         wiki = next(name for name, start in reversed(self.starts.items()) if start <= row)
         return wiki, int(self[wiki].page_ids[row - self.starts[wiki]])
+
+    def each_article(
+        self, fields: Sequence[str], chosen: np.ndarray | None = None
+    ) -> Iterator[Article]:
+        return chain.from_iterable(self.articles(fields, ARTICLES_PER_READ, chosen))
 
     def articles(
         self, fields: Sequence[str], size: int, chosen: np.ndarray | None = None

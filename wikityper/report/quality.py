@@ -51,6 +51,5 @@ def quality(answers: Answers, corpus: Corpus, labels: Labels, taxonomy: Taxonomy
 def _articles(corpus: Corpus, rows: Sequence[int]) -> dict[int, Article]:
     chosen = np.zeros(corpus.size, bool)
     chosen[list(rows)] = True
-    batches = corpus.articles(("wiki", "title", "language"), max(1, len(rows)), chosen)
-    articles = (article for batch in batches for article in batch)
+    articles = corpus.each_article(("wiki", "title", "language"), chosen)
     return dict(zip(np.flatnonzero(chosen).tolist(), articles, strict=True))

@@ -23,7 +23,7 @@ from wikityper.common.hashing import digest, hashes_of
 from wikityper.common.parquet import write_table
 from wikityper.common.progress import progress
 from wikityper.common.threads import in_order
-from wikityper.corpus.corpus import Wiki
+from wikityper.corpus.corpus import ARTICLES_PER_READ, Wiki
 from wikityper.extractors.base import Extractor
 from wikityper.pipeline.adapter.mapping import described_types, sampled_pages
 from wikityper.pipeline.branch import Branch, describe
@@ -37,7 +37,6 @@ from wikityper.store.features import Features
 
 # Every page; those that training reads; or those that the cascade has not decided yet.
 Scope = Literal["all", "training", "undecided"]
-ARTICLES_PER_READ = 256
 # Workers take runs of rows in turn, so that each reads only part of the corpus. The length must
 # not depend on the machine, or they would disagree on who has which rows.
 ROWS_PER_TURN = 8192

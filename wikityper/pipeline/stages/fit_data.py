@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -96,10 +95,9 @@ class WorkspaceData:
         types = labels.types(training)
         fetch_thumbnails(self._job, extractor, training)
         media = self._job.media(self._corpus)
-        articles = chain.from_iterable(self._corpus.articles(extractor.fields, 256, training))
         inputs: Spool[Any] = Spool(self.common)
         hashes, kept = [], []
-        for number, article in enumerate(articles):
+        for number, article in enumerate(self._corpus.each_article(extractor.fields, training)):
             if (value := extractor.read(article, media)) is not None:
                 inputs.append(value)
                 hashes.append(hash_of([value, types[number]]))

@@ -13,8 +13,6 @@ from wikityper.corpus.download.thumbnails import Thumbnails
 from wikityper.extractors.base import Extractor
 from wikityper.pipeline.job import Job
 
-ARTICLES_PER_READ = 1024
-
 
 def fetch_thumbnails(job: Job, extractor: Extractor[Any, Any], chosen: np.ndarray) -> int:
     """For the chosen pages of the corpus. Returns how many pictures are new."""
@@ -36,13 +34,12 @@ def fetch_thumbnails(job: Job, extractor: Extractor[Any, Any], chosen: np.ndarra
         media = job.media(corpus)
         thumbnails = Thumbnails(server, workspace.thumbnails, settings.thumbnails_per_second)
         archived = {name for name, wiki in corpus.items() if wiki.snapshot.archive}
-        for articles in corpus.articles(("wiki", "pictures"), ARTICLES_PER_READ, chosen):
-            for article in articles:
-                wiki, wanted = article.wiki, visual.max_pictures
-                for name in () if wiki in archived else distinct(article.pictures):
-                    content = media.read(wiki, name) or thumbnails.get(wiki, name)
-                    wanted -= bool(content and is_usable(content, visual.min_side))
-                    if not wanted:
-                        break
-                bar.update()
+        for article in corpus.each_article(("wiki", "pictures"), chosen):
+            wiki, wanted = article.wiki, visual.max_pictures
+            for name in () if wiki in archived else distinct(article.pictures):
+                content = media.read(wiki, name) or thumbnails.get(wiki, name)
+                wanted -= bool(content and is_usable(content, visual.min_side))
+                if not wanted:
+                    break
+            bar.update()
     return thumbnails.new
