@@ -34,14 +34,16 @@ class EntityPool:
         rows = torch.from_numpy(self._index.find(entities[shared]))
         torch.from_numpy(self._sums).index_add_(0, rows, logits[shared])
 
-    def means(self, entities: np.ndarray) -> Tensor:
-        rows = self._index.find(entities)
-        return torch.from_numpy(np.asarray(self._sums[rows]) / self._counts[rows, None, None])
+    def averaged(self, entities: np.ndarray, logits: Tensor) -> Tensor:
+        """The logits, with their entity's mean in place of those of pages that have siblings."""
+        shared, logits = self.has_siblings(entities), logits.clone()
+        rows = self._index.find(entities[shared])
+        means = np.asarray(self._sums[rows]) / self._counts[rows, None, None]
+        logits[shared] = torch.from_numpy(means)
+        return logits
 
 
 def pooled(logits: Tensor, entities: np.ndarray) -> Tensor:
     pool = EntityPool(entities, logits.shape[1:])
     pool.add(entities, logits)
-    shared, logits = pool.has_siblings(entities), logits.clone()
-    logits[shared] = pool.means(entities[shared])
-    return logits
+    return pool.averaged(entities, logits)

@@ -92,9 +92,7 @@ class _Predictor:
 
     def _choices(self, rows: np.ndarray) -> list[Choice]:
         logits, entities = self._logits.of(rows), self._labels.entities[rows]
-        shared = self._pool.has_siblings(entities)
-        logits[shared] = self._pool.means(entities[shared])
-        return self._rule.choices(logits)
+        return self._rule.choices(self._pool.averaged(entities, logits))
 
 
 def _label_choice(types: tuple[int, ...], taxonomy: Taxonomy) -> Choice:
