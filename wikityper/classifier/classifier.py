@@ -72,9 +72,8 @@ class Classifier:
         decide: DecideSettings,
     ) -> "Classifier":
         """For the types that these pages have."""
-        labels = pages.labels()
-        types = sorted({position for positions in set(labels) for position in positions})
-        tuned = count_labels(labels, types)
+        types = pages.distinct_types()
+        tuned = count_labels(pages.labels(), types)
         tuned.keep_from = decide.precision / 100  # until validation pages tune it
         return Classifier(aspects, taxonomy, types, tuned, train, decide)
 

@@ -95,6 +95,9 @@ class Dataset:
     def labels(self) -> list[tuple[int, ...]]:
         return [self.types[row] for row in self.rows.tolist()]
 
+    def distinct_types(self) -> list[int]:
+        return sorted({type_ for types in set(self.labels()) for type_ in types})
+
     def targets(self, types: Sequence[int]) -> Tensor:
         """A column for each of `types`, with 1 where it is a label."""
         column = {position: number for number, position in enumerate(types)}

@@ -23,7 +23,7 @@ class JointHead(nn.Module):
     ):
         super().__init__()
         self._pages = pages
-        self._types = sorted({position for labels in set(pages.labels()) for position in labels})
+        self._types = pages.distinct_types()
         self._fixed = [aspect for aspect in fixed if aspect.width]
         self.fusion = Fusion(
             [*self._fixed, Aspect("text", text_width)],

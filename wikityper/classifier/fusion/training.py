@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wikityper.classifier.dataset import Dataset
+from wikityper.classifier.dataset import ROWS_PER_BATCH, Dataset
 from wikityper.classifier.fusion.network import Fusion
 from wikityper.classifier.fusion.paths import FusionPath, drop_at_random
 from wikityper.classifier.settings import TrainSettings
@@ -27,6 +27,8 @@ MIN_PAGES_TO_STOP = 30  # with fewer validation pages, early stopping would foll
 # The factors for a path's evidence and for the prior that `_validation_loss` tries.
 RESCALINGS = list(product((0.5, 0.7, 1.0, 1.4, 2.0), (0.3, 0.6, 1.0)))
 MIXER_PRIOR_PAGES = 1.0
+
+_Batches = Spool[tuple[Any, Tensor]]  # what a path prepared, and the targets
 
 
 class Trainer:
@@ -55,7 +57,7 @@ class Trainer:
         rounds = self._train(path, train)
         if len(validation) < MIN_PAGES_TO_STOP:
             return sum(1 for _ in islice(rounds, DEFAULT_CHECKS))
-        held = self._prepare(path, validation.parts(), validation)
+        held = self._prepare(path, validation)
         best_loss, best_check, best = math.inf, 0, path.state_dict()
         for check, _ in enumerate(rounds, 1):
             loss = self._validation_loss(path, held)
@@ -76,9 +78,7 @@ class Trainer:
             return
         random = np.random.default_rng(self.seed)
         size = int(np.clip(len(pages) // STEPS_PER_CHECK[0], *BATCH_SIZES))
-        batches = self._prepare(
-            path, pages.subset(random.permutation(len(pages))).parts(size), pages
-        )
+        batches = self._prepare(path, pages.subset(random.permutation(len(pages))), size)
         per_check = int(np.clip(len(batches), *STEPS_PER_CHECK))
         steps = self.settings.max_epochs * max(len(batches), per_check)
         with progress(f"train:{'+'.join(path.aspects)}", unit="steps") as bar:
@@ -91,11 +91,9 @@ class Trainer:
                 if (step + 1) % per_check == 0:
                     yield
 
-    def _prepare(
-        self, path: FusionPath, parts: Iterator[Dataset], pages: Dataset
-    ) -> Spool[tuple[Any, Tensor]]:
-        batches: Spool[tuple[Any, Tensor]] = Spool(pages.scratch)
-        for part in parts:
+    def _prepare(self, path: FusionPath, pages: Dataset, size: int = ROWS_PER_BATCH) -> _Batches:
+        batches: _Batches = Spool(pages.scratch)
+        for part in pages.parts(size):
             batches.append((path.prepare(part.features(path.aspects)), part.targets(self.types)))
         return batches
 
@@ -103,7 +101,7 @@ class Trainer:
         return self.network.loss(evidence + self.network.prior, targets)
 
     @torch.no_grad()
-    def _validation_loss(self, path: FusionPath, batches: Spool[tuple[Any, Tensor]]) -> float:
+    def _validation_loss(self, path: FusionPath, batches: _Batches) -> float:
         """The lowest loss over `RESCALINGS`, since the mixer will correct mere overconfidence."""
         losses = torch.zeros(len(RESCALINGS))
         for number in range(len(batches)):

@@ -36,7 +36,7 @@ def adaptation_of(job: Job, branches: Sequence[Branch], labelled: Dataset) -> Ad
     pages = pages_with_features(job, [b for b in branches if b.aspect.name in read], chosen)
     stands_for = int(labels.unlabelled.sum()) / max(1, len(pages))
     sample = Sample(pages, labels.hints[chosen], stands_for)
-    types = {type_ for each in labelled.labels() for type_ in each}
+    types = set(labelled.distinct_types())
     adaptation = Adaptation(priors, sample, types, bool(job.config.labels))
     if not adaptation.types:
         raise InputError(
