@@ -23,7 +23,7 @@ from wikityper.extractors.basemodel.network import (
     TermWeights,
 )
 from wikityper.extractors.basemodel.weights import excerpt_terms
-from wikityper.extractors.tuning import softmax_loss
+from wikityper.extractors.tuning import minimise, softmax_loss
 
 MAX_TERMS, TYPES_PER_TERM = 500_000, 10
 TERM_EPOCHS, TERM_BATCH = 5, 256
@@ -101,14 +101,10 @@ def teach_mixer(
     targets: Tensor,
 ) -> None:
     """Fit the calibrator on held-out pages. `read` is its `head`, `split_words` and `foreign`."""
-    optimiser = torch.optim.LBFGS(mixer.parameters(), max_iter=100, line_search_fn="strong_wolfe")
 
-    def closure() -> Tensor:
-        optimiser.zero_grad()
+    def penalised_loss() -> Tensor:
         answers = mixer.from_terms(cheap, prior), mixer(cheap, *read)
         loss = sum(softmax_loss(each, targets) for each in answers)
-        loss = loss + sum(each.square().sum() for each in mixer.parameters()) / len(targets)
-        loss.backward()
-        return loss
+        return loss + sum(each.square().sum() for each in mixer.parameters()) / len(targets)
 
-    optimiser.step(closure)
+    minimise(penalised_loss, mixer.parameters(), max_iter=100)

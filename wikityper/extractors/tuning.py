@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,6 +49,19 @@ def multi_hot(types: Sequence[Sequence[int]], size: int, device: torch.device) -
 def softmax_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy in which a page's several labels share its probability."""
     return nn.functional.cross_entropy(logits.float(), targets / targets.sum(1, keepdim=True))
+
+
+def minimise(loss_of: Callable[[], Tensor], parameters: Iterable[Tensor], **options: Any) -> None:
+    """Fit a few parameters to all their data at once, with L-BFGS."""
+    optimiser = torch.optim.LBFGS(parameters, line_search_fn="strong_wolfe", **options)
+
+    def closure() -> Tensor:
+        optimiser.zero_grad()
+        loss = loss_of()
+        loss.backward()
+        return loss
+
+    optimiser.step(closure)
 
 
 def subset(entities: np.ndarray, number: int, count: int) -> np.ndarray:

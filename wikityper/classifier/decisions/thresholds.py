@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wikityper.extractors.tuning import minimise
+
 MIN_PAGES = 100
 FAMILIARITY_SLOPE = 2.0
 _EPSILON = 1e-6
@@ -32,17 +34,13 @@ def calibrated(scores: Tensor, slope: float, shift: float) -> Tensor:
 def calibration(scores: Tensor, right: Tensor) -> tuple[float, float]:
     """Platt's slope and shift, drawn towards no change where there are few mistakes to go by."""
     change = torch.zeros(2, requires_grad=True)
-    optimiser = torch.optim.LBFGS([change], line_search_fn="strong_wolfe")
 
-    def closure() -> Tensor:
-        optimiser.zero_grad()
+    def penalised_loss() -> Tensor:
         logits = change[0].exp() * scores.logit(_EPSILON) + change[1]
         loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, right.float())
-        loss = loss + change.square().sum() / len(scores)
-        loss.backward()
-        return loss
+        return loss + change.square().sum() / len(scores)
 
-    optimiser.step(closure)
+    minimise(penalised_loss, [change])
     return change[0].exp().item(), change[1].item()
 
 

@@ -17,6 +17,7 @@ from wikityper.classifier.settings import TrainSettings
 from wikityper.common.progress import progress
 from wikityper.common.spool import Spool
 from wikityper.extractors.runtime import seeded
+from wikityper.extractors.tuning import minimise
 
 BATCH_SIZES = (16, 256)
 STEPS_PER_CHECK = (24, 400)  # an epoch, within these bounds
@@ -132,17 +133,11 @@ class Trainer:
         views = [(evidence, mask) for mask in masks]
         # Masking a path does not hide its aspect from the joint path, but the cascade does.
         views += [self._evidence(validation.hiding(names)) for names in skipped]
-        optimiser = torch.optim.LBFGS(
-            mixer.parameters(), max_iter=60, line_search_fn="strong_wolfe", tolerance_change=1e-6
-        )
 
-        def closure() -> Tensor:
-            optimiser.zero_grad()
+        def loss() -> Tensor:
             losses = [network.loss(mixer(*view, network.prior), targets) for view in views]
             # Heavy-tailed, so that the weight of a useless path can fall to nothing.
             penalty = sum(parameter.square().log1p().sum() for parameter in mixer.parameters())
-            loss = torch.stack(losses).mean() + MIXER_PRIOR_PAGES * penalty / len(targets)
-            loss.backward()
-            return loss
+            return torch.stack(losses).mean() + MIXER_PRIOR_PAGES * penalty / len(targets)
 
-        optimiser.step(closure)
+        minimise(loss, mixer.parameters(), max_iter=60, tolerance_change=1e-6)
