@@ -37,6 +37,14 @@ class Pairs(NamedTuple):
     def where(self, chosen: np.ndarray) -> "Pairs":
         return Pairs(self.pages[chosen], self.types[chosen])
 
+    def padded(self, pages: np.ndarray, type_: int) -> tuple["Pairs", np.ndarray]:
+        """With this type for each of the pages that has none, sorted; and the sorting order."""
+        lacking = np.setdiff1d(pages, self.pages)
+        types = np.append(self.types, np.full(len(lacking), type_))
+        whole = Pairs(np.append(self.pages, lacking), types)
+        order = np.argsort(whole.pages, kind="stable")
+        return whole.where(order), order
+
 
 class Sets:
     """Numbered sets of types, which `expand` turns into (page, type) pairs."""
@@ -63,12 +71,8 @@ class Answers(NamedTuple):
         """As the scorer has it: under ENE, to give no type is to give IGNORED."""
         if not taxonomy.ene_version:
             return cls(gold, given, scores)
-        untyped = np.setdiff1d(gold.pages, given.pages)
-        pages = np.append(given.pages, untyped)
-        types = np.append(given.types, np.full(len(untyped), taxonomy.position[IGNORED]))
-        scores = np.append(scores, np.full(len(untyped), np.nan))
-        order = np.argsort(pages, kind="stable")
-        return cls(gold, Pairs(pages, types).where(order), scores[order])
+        given, order = given.padded(gold.pages, taxonomy.position[IGNORED])
+        return cls(gold, given, np.append(scores, np.full(len(order) - len(scores), np.nan))[order])
 
     def found(self) -> np.ndarray:
         return np.isin(self.gold.keys(), self.given.keys())

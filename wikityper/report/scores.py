@@ -87,8 +87,8 @@ def confusions(answers: Answers, entities: np.ndarray, limit: int) -> list[Confu
     """The commonest pairs of a page's missed and wrong types, with the surest mistakes of each."""
     missed, is_wrong = answers.gold.where(~answers.found()), ~answers.right()
     wrong = answers.given.where(is_wrong)
-    wanted, _ = _padded(missed, wrong.pages)
-    given, order = _padded(wrong, missed.pages)
+    wanted, _ = missed.padded(wrong.pages, NO_TYPE)
+    given, order = wrong.padded(missed.pages, NO_TYPE)
     confidence = np.pad(np.nan_to_num(answers.scores[is_wrong]), (0, len(order) - is_wrong.sum()))
     starts, ends = (np.searchsorted(given.pages, wanted.pages, side) for side in ("left", "right"))
     partners = spans(starts, ends - starts)
@@ -103,16 +103,6 @@ def confusions(answers: Answers, entities: np.ndarray, limit: int) -> list[Confu
         label, type_ = kinds[number].tolist()
         found.append(Confusion(label, type_, len(rows), surest[firsts].tolist()))
     return found
-
-
-def _padded(pairs: Pairs, pages: np.ndarray) -> tuple[Pairs, np.ndarray]:
-    """The pairs plus (page, NO_TYPE) for each missing page, sorted, and the sorting order."""
-    lacking = np.setdiff1d(pages, pairs.pages)
-    whole = Pairs(
-        np.append(pairs.pages, lacking), np.append(pairs.types, np.full(len(lacking), NO_TYPE))
-    )
-    order = np.argsort(whole.pages, kind="stable")
-    return whole.where(order), order
 
 
 def calibration(answers: Answers) -> list[Bin]:
