@@ -1,5 +1,6 @@
 """The typed settings of a run."""
 
+from inspect import get_annotations
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,15 +19,6 @@ from wikityper.pipeline.settings.recipes import RECIPES, UNION_MEMBERS, aspects_
 from wikityper.store.store import StoreSettings
 
 FILE_LISTS = ("dump", "labels", "test_labels", "pictures", "triples", "ids")
-_GROUPS: dict[str, type[Settings]] = {
-    "download": DownloadSettings,
-    "derive": DeriveSettings,
-    "store": StoreSettings,
-    "ray": RaySettings,
-    "train": TrainSettings,
-    "decide": DecideSettings,
-    "cascade": CascadeSettings,
-}
 
 
 class General(Settings):
@@ -69,6 +61,11 @@ class Config(General):
     decide: DecideSettings
     cascade: CascadeSettings
     extractors: dict[str, Settings]  # of `aspects` and of those a run adds, cheapest first
+
+
+_GROUPS: dict[str, type[Settings]] = {
+    name: kind for name, kind in get_annotations(Config).items() if name != "extractors"
+}
 
 
 def build_config(values: dict[str, Any], source: Path | None = None) -> Config:
