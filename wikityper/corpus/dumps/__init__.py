@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -99,10 +100,8 @@ def read_dump(dump: Dump, ids: DocumentIds | None = None) -> Generator[Chunk, No
         chunks = documents.read(dump, ids or DocumentIds())
     else:
         chunks = _READERS[dump.format].read(dump)
-    try:
+    with closing(chunks):
         yield from (c for c in chunks if len(c.articles) or c.redirects or c.skipped)
-    finally:
-        chunks.close()
 
 
 def _in_zip(path: Path) -> list[Dump]:

@@ -20,15 +20,12 @@ MIN_SIDE, PICTURE_SIDE = 32, 480  # pixels
 def screenshot_of(job: Job, title: str, wiki_name: str | None) -> Image.Image:
     """At full size; the network sees it smaller."""
     corpus = job.corpus()
-    found = {
-        name: chosen.to_numpy()
+    matches = {
+        name: pc.equal(wiki.column("title"), normalise_title(title, wiki.snapshot.capitalised))
         for name, wiki in corpus.items()
         if wiki_name in (None, name)
-        for chosen in [
-            pc.equal(wiki.column("title"), normalise_title(title, wiki.snapshot.capitalised))
-        ]
-        if pc.any(chosen).as_py()
     }
+    found = {name: chosen.to_numpy() for name, chosen in matches.items() if pc.any(chosen).as_py()}
     if not found:
         raise InputError(f"{wiki_name or 'the workspace'} has no article called {title!r}")
     if len(found) > 1:

@@ -36,10 +36,9 @@ class ReviewItem(NamedTuple):
 
 class Review:
     def __init__(self, job: Job):
-        self.taxonomy, self._labels, corpus = job.taxonomy(), job.labels(), job.corpus()
-        if self._labels.sizes != corpus.sizes:
+        self.taxonomy, self._labels, self._corpus = job.taxonomy(), job.labels(), job.corpus()
+        if self._labels.sizes != self._corpus.sizes:
             raise InputError("the last run did not finish: `wikityper run` completes it")
-        self._corpus = corpus
         self._entities, self._known = self._labels.entities, self._labels.known
         tested = self._entities[self._labels.test != UNLABELLED]
         self._tested = np.isin(self._entities, tested)

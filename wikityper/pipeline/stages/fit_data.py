@@ -83,8 +83,7 @@ class WorkspaceData:
         Both page ids and entities are hashed: a new dump may renumber a page, and a new id table
         may give it another entity.
         """
-        wikis = self._corpus.items()
-        pages = [mix(wiki.page_ids, hash_of(name)) for name, wiki in wikis]
+        pages = [mix(wiki.page_ids, hash_of(name)) for name, wiki in self._corpus.items()]
         return np.union1d(np.concatenate(pages)[chosen], self.labels.entities[chosen])
 
     @cached_property

@@ -64,8 +64,7 @@ def ingest(job: Job, needs_labels: bool = False) -> Stage:
     if not config.triples:
         workspace.triples.unlink(missing_ok=True)
     computed = sum(wiki.size for wiki in built if wiki)
-    total = corpus.size
-    return Stage("ingest", computed=computed, reused=total - computed)
+    return Stage("ingest", computed=computed, reused=corpus.size - computed)
 
 
 def dumps_by_wiki(paths: Sequence[Path], name: str | None) -> dict[str, list[Dump]]:

@@ -74,7 +74,7 @@ class Labeller:
             sources = [self._derives, sentence_model(self._job), list(map(stamp, files))]
             notes["adapting"] = digest([*sources, self._job.extractor(BASE).identity()])
         saved = notes.items() <= self._saved.items()
-        labels = self._job.labels() if saved else self._given(corpus, TypeSets())
+        labels = self._job.labels() if saved else self._given(corpus)
         if self._trains and config.labels and labels.unlabelled.all():
             cause = "the test labels cover every labelled entity, so none is left to train on"
             raise InputError(cause)
@@ -86,8 +86,8 @@ class Labeller:
             labels = self._hinted(labels, corpus, triples, mapping) if self._derives else labels
         return replace(labels, notes=notes)
 
-    def _given(self, corpus: Corpus, sets: TypeSets) -> Labels:
-        config, taxonomy = self._job.config, self._taxonomy
+    def _given(self, corpus: Corpus) -> Labels:
+        config, taxonomy, sets = self._job.config, self._taxonomy, TypeSets()
         train = match_labels(config.labels, corpus, taxonomy, sets)
         test = match_labels(config.test_labels, corpus, taxonomy, sets)
         corrections = match_corrections(self._job.workspace.corrections, corpus, taxonomy, sets)
