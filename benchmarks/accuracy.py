@@ -3,7 +3,6 @@
 Each system's answers are kept in WORK, so a stopped benchmark carries on. Delete one to redo it.
 """
 
-import argparse
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,7 +10,14 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks import metrics
-from benchmarks.datasets import DATASETS, Pages, options_of, wikityper, without_base
+from benchmarks.datasets import (
+    DATASETS,
+    Pages,
+    options_of,
+    parser_with_folders,
+    wikityper,
+    without_base,
+)
 from benchmarks.peers import linear
 from benchmarks.peers.finetuned import finetuned
 from wikityper.extractors.encoder import DEFAULT_MODEL
@@ -75,9 +81,7 @@ def row(system: str, pages: Pages, chosen: np.ndarray, scores: np.ndarray | None
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
+    parser = parser_with_folders(__doc__)
     parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=list(DATASETS))
     parser.add_argument(
         "--systems", nargs="+", choices=[*PEERS, *RECIPES], default=[*PEERS, *RECIPES]

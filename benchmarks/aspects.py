@@ -4,13 +4,12 @@
 labels that the run never saw.
 """
 
-import argparse
 import json
 import random
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.datasets import options_of, wikityper
+from benchmarks.datasets import options_of, parser_with_folders, wikityper
 from wikityper.extractors.encoder import DEFAULT_MODEL
 
 FOLDS = 4
@@ -100,9 +99,7 @@ def recipes(data: Path, work: Path) -> None:
 PARTS = {"alone": alone, "cross-validation": cross_validation, "ablate": ablate, "recipes": recipes}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
+    parser = parser_with_folders(__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """The benchmark data sets, read by wikityper so that every system gets the same pages."""
 
+import argparse
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -42,6 +43,14 @@ def wikityper(*arguments: object) -> str:
     """Run the installed command, and return what it printed."""
     command = [COMMAND, *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def parser_with_folders(description: str | None) -> argparse.ArgumentParser:
+    """For a benchmark that reads the data sets in DATA, and writes in WORK."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    return parser
 
 
 def job_of(root: Path) -> Job:

@@ -3,14 +3,13 @@
 Runs on varied copies of typed/ with a tiny encoder, so that the pipeline is what is measured.
 """
 
-import argparse
 import json
 import random
 import shutil
 import subprocess
 from pathlib import Path
 
-from benchmarks.datasets import COMMAND, job_of, options_of, wikityper
+from benchmarks.datasets import COMMAND, job_of, options_of, parser_with_folders, wikityper
 from tests.tiny import write_encoder
 from tests.wikis import write_dump
 from wikityper.corpus.article import Article
@@ -44,9 +43,7 @@ def write_copies(pages: list[tuple[Article, list[str]]], copies: int, folder: Pa
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
+    parser = parser_with_folders(__doc__)
     parser.add_argument("copies", type=int, nargs="*", default=[1, 10])
     arguments = parser.parse_args()
     pages = labelled_articles(arguments.data, arguments.work / "source")

@@ -4,7 +4,6 @@ The peers learn from the base model's teaching examples, and are tuned on `wild/
 are kept in WORK, so a stopped benchmark carries on.
 """
 
-import argparse
 import json
 import re
 from collections.abc import Callable
@@ -15,7 +14,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks import metrics
-from benchmarks.datasets import Pages, job_of, wikityper
+from benchmarks.datasets import Pages, job_of, parser_with_folders, wikityper
 from benchmarks.peers import linear
 from benchmarks.peers.finetuned import finetuned
 from teaching.lessons import read_lessons
@@ -118,9 +117,7 @@ def _print(header: list[str], rows: dict[str, list[str]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
+    parser = parser_with_folders(__doc__)
     parser.add_argument("--wikis", nargs="*", default=[*WIKIS, "ltgwiki", "own"])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--split", choices=["dev", "test"], default="test", help="for wikityper")

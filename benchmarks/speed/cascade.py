@@ -1,7 +1,6 @@
 """Typing new articles end to end, beside the same encoder run as a classifier on every article."""
 
 import shutil
-import time
 from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
@@ -10,7 +9,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from benchmarks.datasets import job_of, trained, wikityper
-from benchmarks.speed.timing import PRODUCT, Timing
+from benchmarks.speed.timing import PRODUCT, Timing, seconds_of
 from tests.wikis import write_dump
 from wikityper import load
 from wikityper.common.batches import slices
@@ -81,9 +80,7 @@ def measure(data: Path, work: Path) -> list[Timing]:
     dumps = write_dumps(articles, COPIES, work / "new-articles")
 
     def timed(system: str, count: int, note: str, call: Callable[[], object]) -> Timing:
-        started = time.perf_counter()
-        call()
-        return Timing(STAGE, system, count, time.perf_counter() - started, note=note)
+        return Timing(STAGE, system, count, seconds_of(call), note=note)
 
     def in_python(system: str, pages: list[Article], cascade: bool) -> Timing:
         documents = [{field: getattr(page, field) for field in FIELDS} for page in pages]

@@ -2,24 +2,18 @@
 
 import json
 import shutil
-import time
 from pathlib import Path
 
 from benchmarks.datasets import options_of, wikityper, without_base
 from benchmarks.speed.cascade import unseen_articles, write_dumps
-from benchmarks.speed.timing import PRODUCT, Timing
+from benchmarks.speed.timing import PRODUCT, Timing, seconds_of
 
 
 def measure(data: Path, work: Path) -> list[Timing]:
     workspace = work / "ene"
     shutil.rmtree(workspace, ignore_errors=True)
 
-    def timed(*command: object) -> float:
-        started = time.perf_counter()
-        wikityper(*command)
-        return time.perf_counter() - started
-
-    first = timed("run", workspace, *options_of("ene", data), *without_base("ene"))
+    first = seconds_of(wikityper, "run", workspace, *options_of("ene", data), *without_base("ene"))
     record = json.loads((workspace / "run.json").read_text())
     total = record["stages"][0]["computed"]
     timings = [Timing("`run`", PRODUCT, total, first, note=f"test F1 {record['test']['f1']:.2f}")]
@@ -34,5 +28,5 @@ def measure(data: Path, work: Path) -> list[Timing]:
         ("`export`", total, "export", workspace, work / "types.csv"),
         ("`status`", total, "status", workspace),
     ):
-        timings.append(Timing(stage, PRODUCT, count, timed(*command)))
+        timings.append(Timing(stage, PRODUCT, count, seconds_of(wikityper, *command)))
     return timings

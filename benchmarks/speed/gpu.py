@@ -5,7 +5,6 @@ A note's cosine is to the CPU's vectors in fp32, after their mean is subtracted.
 
 import json
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -17,10 +16,10 @@ import pyarrow.parquet as pq
 import torch
 
 from benchmarks.datasets import job_of, options_of, wikityper
-from benchmarks.peers.encoder import sentence_transformer, timed
+from benchmarks.peers.encoder import sentence_transformer
 from benchmarks.speed.cascade import write_dumps
 from benchmarks.speed.encoder import XLMR, centred_cosine, sample, trial_of
-from benchmarks.speed.timing import PRODUCT, Timing
+from benchmarks.speed.timing import PRODUCT, Timing, seconds_of
 from wikityper.app.commands.demo import example_options
 from wikityper.extractors.encoder import opening
 from wikityper.extractors.encoder.tokens import tokeniser
@@ -40,11 +39,8 @@ COMPARED_PAGES = 48
 def cosine_to_cpu(job: Job, name: str) -> float:
     """Of an aspect's stored vectors, on pages spread evenly over those that have one."""
     on_cpu = saved_job(job.workspace, {"device": "cpu", "precision": "fp32"})
-    branch, extractor, corpus = (
-        Branch.load(job.workspace, name),
-        on_cpu.extractor(name),
-        job.corpus(),
-    )
+    branch, corpus = Branch.load(job.workspace, name), job.corpus()
+    extractor = on_cpu.extractor(name)
     keys, stored = branch.all_keys(job.workspace), branch.stored(job.store())
     rows = np.flatnonzero(stored.holds(keys))
     rows = rows[stored.present(keys[rows])]
@@ -93,17 +89,13 @@ def parquet_to_parquet(data: Path, work: Path) -> Iterator[Timing]:
     tokens = sum(len(ids) for chunk in texts() for ids in tokenise(chunk))
     row = partial(Timing, "XLM-R base, Parquet to Parquet", items=tokens, unit="tokens")
     sentence_transformer(trial_of(XLMR, (), []), "cuda:0").encode(["Imports, and CUDA's start"])
-    yield row(PRODUCT, seconds=timed(partial(extract, job, "text"))[0], note=cosines(root))
+    yield row(PRODUCT, seconds=seconds_of(extract, job, "text"), note=cosines(root))
     for size in PEER_BATCH_SIZES:
-        yield row(
-            f"sentence-transformers, bf16, {size} a batch", seconds=timed(partial(peer, size))[0]
-        )
+        yield row(f"sentence-transformers, bf16, {size} a batch", seconds=seconds_of(peer, size))
 
 
 def whole_run(stage: str, root: Path, *options: object) -> Timing:
-    started = time.perf_counter()
-    wikityper("run", root, *options, "--set=device=cuda")
-    seconds = time.perf_counter() - started
+    seconds = seconds_of(wikityper, "run", root, *options, "--set=device=cuda")
     stages = json.loads((root / "run.json").read_text())["stages"]
     longest = sorted(stages, key=lambda each: -each["seconds"])[:3]
     note = ", ".join(f"{each['name']} {each['seconds']:.0f} s" for each in longest)

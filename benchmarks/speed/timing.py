@@ -1,6 +1,7 @@
 """One measurement, and a table of them."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -18,6 +19,12 @@ class Timing(NamedTuple):
     @property
     def rate(self) -> float:
         return self.items / self.seconds
+
+
+def seconds_of(work: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
 
 
 def table(timings: Sequence[Timing]) -> str:
