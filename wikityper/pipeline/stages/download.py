@@ -30,7 +30,7 @@ def download(job: Job) -> Stage:
     dates = _dates(job)
     if local.date not in dates.setdefault(cache.wiki, []):
         dates[cache.wiki].append(local.date)
-        write_json(_dates_file(job), dates)
+        write_json(job.workspace.download_dates, dates)
     files = len(local.parts) + len(local.page_props)
     return Stage("download", computed=files * new, reused=files * (not new))
 
@@ -70,8 +70,4 @@ def _cache(job: Job) -> DumpCache:
 
 def _dates(job: Job) -> dict[str, list[str]]:
     """The date of every dump ever downloaded, by wiki, even if the user has deleted its files."""
-    return read_json(_dates_file(job)) or {}
-
-
-def _dates_file(job: Job) -> Path:
-    return job.workspace.state / "downloaded.json"
+    return read_json(job.workspace.download_dates) or {}

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +43,9 @@ class Workspace:
         self.labels = state / "labels.parquet"
         self.adapted_on = state / "adapted_on.safetensors"
         self.triples = state / "triples.parquet"
+        self.download_dates = state / "downloaded.json"
+        self.unfinished = state / "unfinished.json"
+        self.store_ids = state / "store_ids.json"
         self.scratch = state / "scratch"  # emptied before and after every run
         self._format = state / "format.json"
 

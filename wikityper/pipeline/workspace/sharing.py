@@ -85,7 +85,7 @@ def membership(
 
 def as_user(workspace: Workspace) -> User:
     """The store's record of this workspace when idle, with no claims filled in."""
-    saved = read_json(_unfinished_file(workspace)) or {"aspects": {}, "time": time.time()}
+    saved = read_json(workspace.unfinished) or {"aspects": {}, "time": time.time()}
     return User(
         str(workspace.root.resolve()), socket.gethostname(), saved["time"], saved["aspects"]
     )
@@ -93,7 +93,7 @@ def as_user(workspace: Workspace) -> User:
 
 def own_ids(workspace: Workspace) -> list[str]:
     """The workspace's ids in shared stores. A copied workspace has none of the original's."""
-    saved = read_json(_ids_file(workspace))
+    saved = read_json(workspace.store_ids)
     if not saved or saved["inode"] != workspace.state.stat().st_ino:
         return []
     there = Path(saved["path"])
@@ -164,19 +164,11 @@ def _committed(workspace: Workspace, aspect: str) -> object:
 
 def _save_unfinished(workspace: Workspace, aspects: dict[str, int]) -> None:
     if aspects:
-        write_json(_unfinished_file(workspace), {"aspects": aspects, "time": time.time()})
+        write_json(workspace.unfinished, {"aspects": aspects, "time": time.time()})
     else:
-        _unfinished_file(workspace).unlink(missing_ok=True)
+        workspace.unfinished.unlink(missing_ok=True)
 
 
 def _save_ids(workspace: Workspace, ids: list[str]) -> None:
     place = {"path": str(workspace.root.resolve()), "inode": workspace.state.stat().st_ino}
-    write_json(_ids_file(workspace), place | {"ids": ids})
-
-
-def _unfinished_file(workspace: Workspace) -> Path:
-    return workspace.state / "unfinished.json"
-
-
-def _ids_file(workspace: Workspace) -> Path:
-    return workspace.state / "store_ids.json"
+    write_json(workspace.store_ids, place | {"ids": ids})
