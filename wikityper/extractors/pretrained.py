@@ -35,10 +35,7 @@ def revision_of(model: str) -> str:
     try:
         return hub_file(model, "config.json").parent.name
     except (OSError, ValueError, EntryNotFoundError) as error:
-        raise InputError(
-            f"the model {model!r} is not a folder, and Hugging Face did not give it "
-            f"({str(error).strip().splitlines()[0]})"
-        ) from error
+        raise InputError(f"the model {model!r} is not a folder, and {not_given(error)}") from error
 
 
 @lru_cache
@@ -62,6 +59,11 @@ def hub_file(model: str, name: str, revision: str | None = None) -> Path:
     """A model's file from the hub. A cached one needs no network request."""
     file = try_to_load_from_cache(model, name, revision=revision)
     return Path(file if isinstance(file, str) else hf_hub_download(model, name, revision=revision))
+
+
+def not_given(error: Exception) -> str:
+    """For a message about a download that failed."""
+    return f"Hugging Face did not give it ({str(error).strip().splitlines()[0]})"
 
 
 def from_pretrained(loader: str, model: str | Path, **options: Any) -> Any:

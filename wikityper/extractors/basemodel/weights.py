@@ -15,7 +15,7 @@ from wikityper.extractors.basemodel.encoder import FILES
 from wikityper.extractors.basemodel.excerpt import Excerpt
 from wikityper.extractors.basemodel.network import Calibrator, CheapEvidence, Head, TermWeights
 from wikityper.extractors.lexical import LexicalInput, terms_of
-from wikityper.extractors.pretrained import hub_file, loading
+from wikityper.extractors.pretrained import hub_file, loading, not_given
 from wikityper.store.features import Features
 
 SHIPPED = Path(__file__).with_name("shipped")
@@ -53,10 +53,8 @@ class Description(msgspec.Struct, frozen=True):
         try:
             files = [hub_file(self.encoder, name, self.revision) for name in FILES]
         except (OSError, ValueError, EntryNotFoundError) as error:
-            raise InputError(
-                f"the base model needs the encoder {self.encoder!r}, and Hugging Face did not "
-                f"give it ({str(error).strip().splitlines()[0]})"
-            ) from error
+            cause = f"the base model needs the encoder {self.encoder!r}, and {not_given(error)}"
+            raise InputError(cause) from error
         return files[0].parent
 
 

@@ -10,6 +10,7 @@ from huggingface_hub import snapshot_download
 from wikityper.classifier.classifier import Classifier
 from wikityper.common.errors import InputError
 from wikityper.common.files import atomic_folder, link_or_copy, write_json
+from wikityper.extractors.pretrained import not_given
 from wikityper.extractors.registry import extractor_type
 from wikityper.extractors.runtime import Runtime
 from wikityper.pipeline.branch import Branch, describe
@@ -92,10 +93,7 @@ def download_model(name: str, revision: str | None) -> Path:
     try:
         return Path(snapshot_download(name, revision=revision, ignore_patterns=unused))
     except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise InputError(
-            f"not a folder, and Hugging Face did not give it ({cause})", name
-        ) from error
+        raise InputError(f"not a folder, and {not_given(error)}", name) from error
 
 
 def _outdated(aspect: str, folder: Path) -> InputError:
