@@ -93,12 +93,12 @@ class DensePath(FusionPath):
 
     def __init__(self, reads: list[Columns], types: int, settings: TrainSettings):
         super().__init__(reads)
-        widths = torch.tensor([columns.width for columns in reads])
-        width = int(widths.sum())
+        self._widths = [columns.width for columns in reads]
+        width, owner = sum(self._widths), torch.repeat_interleave(torch.tensor(self._widths))
         self._aspect_dropout = settings.aspect_dropout if len(reads) > 1 else 0
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
-        self.register_buffer("owner", torch.repeat_interleave(widths), persistent=False)
+        self.register_buffer("owner", owner, persistent=False)
         self.hidden = nn.Linear(width + len(reads), settings.hidden)
         self.activation = nn.Tanh() if settings.activation == "tanh" else nn.GELU()
         self.output = nn.Linear(settings.hidden, types)
@@ -114,13 +114,10 @@ class DensePath(FusionPath):
         deviation = (squares / counts.clamp(min=1) - mean.square()).clamp(min=0).sqrt()
         self.centre = mean.float()
         # The floor keeps a column that is all but constant in training from swamping the rest.
-        floor = torch.cat([d.mean().expand(len(d)) / 10 for d in deviation.split(self._widths())])
+        floor = torch.cat([d.mean().expand(len(d)) / 10 for d in deviation.split(self._widths)])
         self.scale = torch.where(deviation > 0, 1 / (deviation + floor), 0).float()
         self.hidden.reset_parameters()
         self.output.reset_parameters()
-
-    def _widths(self) -> list[int]:
-        return [columns.width for columns in self.reads]
 
     def prepare(self, batch: Batch) -> tuple[Tensor, Tensor]:
         return torch.cat([columns.of(batch) for columns in self.reads], 1), self.presence(batch)

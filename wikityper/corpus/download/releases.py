@@ -57,7 +57,7 @@ class _Status(msgspec.Struct):
 def releases(server: Server, wiki: str) -> Iterator[Release]:
     """Best first: CirrusSearch dumps from the newest on, then XML dumps from the newest on."""
     yield from _cirrus(server, wiki)
-    xml = _xml_runs(server, wiki), _xml_exports(server, wiki)
+    xml = (run for run in _runs(server, wiki) if run.parts), _xml_exports(server, wiki)
     for release in heapq.merge(*xml, key=lambda release: release.date, reverse=True):
         yield replace(release, page_props=release.page_props or _page_props(server, wiki))
 
@@ -73,19 +73,13 @@ def _cirrus(server: Server, wiki: str) -> Iterator[Release]:
             yield Release(date, "cirrus", [_remote(server, folder, name) for name in names], [])
 
 
-def _xml_runs(server: Server, wiki: str) -> Iterator[Release]:
-    for date, parts, page_props in _runs(server, wiki):
-        if parts:
-            yield Release(date, "xml", parts, page_props)
-
-
 def _page_props(server: Server, wiki: str) -> list[RemoteFile]:
     """The newest table will do for any dump, since a page keeps its id."""
-    return next((files for _, _, files in _runs(server, wiki) if files), [])
+    return next((run.page_props for run in _runs(server, wiki) if run.page_props), [])
 
 
-def _runs(server: Server, wiki: str) -> Iterator[tuple[str, list[RemoteFile], list[RemoteFile]]]:
-    """Each run's date, and its articles and page_props where those steps are done."""
+def _runs(server: Server, wiki: str) -> Iterator[Release]:
+    """Each XML dump run, with its articles and page_props where those steps are done."""
     for date in _dates(server, wiki):
         folder = f"{wiki}/{date}"
         try:
@@ -93,8 +87,8 @@ def _runs(server: Server, wiki: str) -> Iterator[tuple[str, list[RemoteFile], li
             steps = msgspec.json.decode(text or "", type=_Status).jobs
         except (msgspec.DecodeError, RecursionError):
             continue  # the run has not written it yet
-        articles, page_props = steps.articlesdump, steps.pagepropstable
-        yield date, _files(server, folder, articles), _files(server, folder, page_props)
+        parts = _files(server, folder, steps.articlesdump)
+        yield Release(date, "xml", parts, _files(server, folder, steps.pagepropstable))
 
 
 def _files(server: Server, folder: str, step: _Step) -> list[RemoteFile]:

@@ -26,7 +26,6 @@ READ_ERRORS = cast(  # isal's stubs mistype its error
 # zipfile raises these for passwords, unknown methods and bad names.
 _OPEN_ERRORS: tuple[type[Exception], ...] = (*READ_ERRORS, RuntimeError, ValueError)
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-_TAR = re.compile(r"\.(tar(\.gz|\.bz2)?|tgz)$")
 _DATA = re.compile(r"\.(json|jsonl|ndjson|csv|tsv|xml(-\w+)?|parquet)(\.gz|\.bz2)?$", re.IGNORECASE)
 
 
@@ -35,10 +34,6 @@ def is_zip(path: Path) -> bool:
         return False
     with opened(path) as file:
         return file.read(4) in _ZIP_MAGIC
-
-
-def is_tar(path: Path) -> bool:
-    return bool(_TAR.search(path.name))
 
 
 def names_in_zip(path: Path) -> list[str]:

@@ -13,6 +13,7 @@ from wikityper.corpus.io import archives
 from wikityper.corpus.io.archives import READ_ERRORS, check_expansion, is_data, on_disk
 
 _LARGEST_BLOCK = 2**20
+_TAR_SUFFIXES = (".tar", ".tar.gz", ".tar.bz2", ".tgz")
 
 
 class IncompleteDump(InputError):  # noqa: N818
@@ -95,7 +96,7 @@ def members(path: Path) -> list[Path]:
     """The data files of a zip or tar archive, by name. Any other file is its own only member."""
     if archives.is_zip(path):
         return archives.member_paths(path, archives.names_in_zip(path))
-    if not archives.is_tar(path):
+    if not path.name.endswith(_TAR_SUFFIXES):
         return [path]
     try:
         return archives.member_paths(path, [name for name, _ in files(path)])

@@ -49,11 +49,6 @@ def load_ene(version: int) -> Taxonomy:
     return _build(ENE_NAMES[version], _table_nodes(path), path)
 
 
-def read_descriptions(path: Path) -> dict[str, str]:
-    """The description of each type in a taxonomy's file, by id."""
-    return {id_: text for _, id_, text in read_column(path, "description", "definition")}
-
-
 def read_column(path: Path, *names: str) -> Iterator[tuple[int, str, str]]:
     """The line, type id and text of each filled cell in an optional column of a taxonomy's file."""
     if is_json(path):

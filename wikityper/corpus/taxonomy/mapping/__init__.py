@@ -14,7 +14,7 @@ import numpy as np
 
 from wikityper.corpus.io.tables import is_blank
 from wikityper.corpus.taxonomy import Taxonomy
-from wikityper.corpus.taxonomy.files import read_descriptions
+from wikityper.corpus.taxonomy.files import read_column
 from wikityper.corpus.taxonomy.mapping.ene import is_leaf
 from wikityper.corpus.taxonomy.mapping.guess import guess_shares
 from wikityper.corpus.taxonomy.mapping.stated import column_shares, read_statements, v9_shares
@@ -54,6 +54,8 @@ def type_descriptions(taxonomy: Taxonomy, file: Path) -> list[str]:
 
 
 def _descriptions(taxonomy: Taxonomy, file: Path) -> list[str]:
-    written = read_descriptions(file) if file.is_file() and not taxonomy.ene_version else {}
+    is_own = file.is_file() and not taxonomy.ene_version
+    cells = read_column(file, "description", "definition") if is_own else ()
+    written = {id_: text for _, id_, text in cells}
     texts = (written.get(node.id, "")[:MAX_DESCRIPTION] for node in taxonomy.nodes)
     return ["" if is_blank(text) else text for text in texts]
