@@ -7,13 +7,13 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import torch
+from msgspec.structs import replace
 
 from benchmarks.datasets import job_of, options_of, wikityper
 from benchmarks.peers.encoder import sentence_transformer
