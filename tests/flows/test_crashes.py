@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.processes import eventually, started
+from tests.runs import computed, record
 from tests.tiny_backbone import write_backbone
 from tests.wikis import content_of, page, write_dump, write_labels
 from wikityper.classifier.classifier import Classifier
@@ -22,10 +23,6 @@ from wikityper.extractors.text import Text
 
 def results(ws):
     return content_of(ws / "model"), content_of(ws / "predictions")
-
-
-def computed(ws):
-    return {s["name"]: s["computed"] for s in json.loads((ws / "run.json").read_text())["stages"]}
 
 
 def test_killed_runs_end_as_undisturbed_ones(tmp_path):
@@ -152,7 +149,7 @@ def test_a_failing_report_loses_no_run(wikityper, inputs, tmp_path):
     (ws / "report.html").unlink()
     (ws / "report.html" / "in the way").mkdir(parents=True)
     assert "report.html could not be updated" in wikityper("run", ws).err
-    assert json.loads((ws / "run.json").read_text())["test"]["f1"] == 100
+    assert record(ws)["test"]["f1"] == 100
 
 
 def test_every_command_refuses_a_newer_workspace(wikityper, inputs, tmp_path):

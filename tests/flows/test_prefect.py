@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -7,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.runs import computed, record
 from wikityper.extractors.text import Text
 
 COMMAND = Path(sys.executable).with_name("wikityper")
@@ -36,7 +36,7 @@ def test_the_installed_command_runs_quietly_on_the_embedded_server(inputs, tmp_p
     done = installed("run", tmp_path / "ws", *inputs, PREFECT_HOME=str(tmp_path / "prefect"))
     assert done.returncode == 0, done.stderr
     assert [line for line in done.stderr.splitlines() if line and "/s]" not in line] == []
-    assert json.loads((tmp_path / "ws" / "run.json").read_text())["test"]["f1"] == 100
+    assert record(tmp_path / "ws")["test"]["f1"] == 100
     assert (tmp_path / "prefect" / "prefect.db").exists()
 
 
@@ -93,8 +93,8 @@ def test_a_failed_branch_leaves_the_others_work(wikityper, inputs, tmp_path, mon
         patch.setattr(Text, "encode", full)
         assert "No space left" in wikityper("run", tmp_path / "ws", *inputs, status=1).err
     wikityper("run", tmp_path / "ws")
-    stages = json.loads((tmp_path / "ws" / "run.json").read_text())["stages"]
-    assert [stage["computed"] for stage in stages[1:4]] == [0, 0, 300]
+    done = computed(tmp_path / "ws")
+    assert [done[f"extract:{name}"] for name in ("lexical", "base", "text")] == [0, 0, 300]
 
 
 @pytest.mark.parametrize("command", ["help", "score", "status"])

@@ -12,10 +12,10 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 
 from tests.docs import ROOT
+from tests.runs import all_predictions, counts
 from tests.wikis import page, write_dump
 from wikityper.common.errors import InputError
 from wikityper.flows.ray import cluster
@@ -88,20 +88,13 @@ def check_same_as_alone(done, folder):
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("stage")
     alone, on_ray = (
-        [kind for row in table["types"].to_pylist() for kind in row]
-        for table in (
-            pq.read_table(folder / n / "predictions/enwiki.parquet") for n in ("alone", "ws")
-        )
+        [kind for row in all_predictions(folder / name) for kind in row["types"]]
+        for name in ("alone", "ws")
     )
     assert len(on_ray) >= PAGES
     assert [kind["id"] for kind in on_ray] == [kind["id"] for kind in alone]
     assert [k["score"] for k in on_ray] == pytest.approx([k["score"] for k in alone], abs=1e-3)
     assert counts(folder / "ws") == counts(folder / "alone")
-
-
-def counts(workspace):
-    stages = json.loads((workspace / "run.json").read_text())["stages"]
-    return [(stage["name"], stage["computed"], stage["reused"]) for stage in stages]
 
 
 def commits(folder, aspect):

@@ -6,25 +6,13 @@ import polars
 import pyarrow.parquet as pq
 import pytest
 
+from tests.runs import computed, predictions, record
 from tests.wikis import content_of, kind_of, page, write_dump, write_labels
 
 
 @pytest.fixture
 def ws(tmp_path):
     return tmp_path / "w{s} 1"
-
-
-def record(ws):
-    return json.loads((ws / "run.json").read_text())
-
-
-def computed(ws):
-    return {stage["name"]: stage["computed"] for stage in record(ws)["stages"]}
-
-
-def predictions(ws, wiki="enwiki"):
-    rows = pq.read_table(ws / "predictions" / f"{wiki}.parquet").to_pylist()
-    return {row["page_id"]: row for row in rows}
 
 
 def test_a_run_types_every_article(wikityper, ws, inputs, tmp_path):

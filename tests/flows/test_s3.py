@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from pyarrow import fs
 
+from tests.runs import busy_stages, computed
 from tests.store.rows import add_shard, gives
 from tests.wikis import content_of, page, write_dump
 from wikityper.pipeline.branch import Branch
@@ -89,7 +90,7 @@ def test_two_workspaces_share_a_bucket_through_a_gc(endpoint, wikityper, inputs,
         dump = write_dump(tmp_path / "other", map(page, pages), date=date)
         options = ["--dump", dump, "--aspects", "lexical", *settings(endpoint)]
         wikityper("extract", b, *options)
-        return json.loads((b / "run.json").read_text())["stages"][-1]["computed"]
+        return computed(b)["extract:lexical"]
 
     assert lexical_computed(range(281, 331), "20260101") == 30
     assert lexical_computed(range(321, 341), "20260201") == 10
@@ -104,8 +105,7 @@ def test_two_workspaces_share_a_bucket_through_a_gc(endpoint, wikityper, inputs,
     expected = branch.stored(saved_job(Workspace(local)).store()).features(keys)
     assert (reader.features(keys).values == expected.values).all()
     wikityper("run", a)
-    stages = json.loads((a / "run.json").read_text())["stages"]
-    assert [stage["name"] for stage in stages if stage["computed"]] == ["predict"]
+    assert busy_stages(a) == ["predict"]
 
     (other,) = json.loads(wikityper("gc", b, "--json", "--dry-run").out)["others"]
     wikityper("gc", b, "--forget", other["id"])

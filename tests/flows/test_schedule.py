@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.processes import eventually, started
+from tests.runs import record
 from tests.wikis import WORDS, content_of, kind_of, page, write_dump, write_labels
 from wikityper.pipeline.workspace import Workspace
 
@@ -139,7 +140,7 @@ def test_a_clearly_worse_model_is_held_back(wikityper, client, inputs, tmp_path)
     assert content_of(ws / "model") != model
     write_labels(tmp_path / "train.tsv", {n: kind_of(n) for n in range(1, 151)})
     assert unattended(ws).name == "Completed"
-    assert json.loads((ws / "run.json").read_text())["test"]["f1"] == 100
+    assert record(ws)["test"]["f1"] == 100
 
 
 def test_with_no_server_a_schedule_fires_and_outlives_a_kill(inputs, tmp_path):
@@ -168,7 +169,7 @@ def test_with_no_server_a_schedule_fires_and_outlives_a_kill(inputs, tmp_path):
         eventually(lambda: not second.family(), second.family)
         assert second.process.wait() == 130
     assert "Traceback" not in second.output
-    assert json.loads((ws / "run.json").read_text())["test"]["f1"] == 100
+    assert record(ws)["test"]["f1"] == 100
     assert set(killed) <= set(runs("Crashed"))
     assert runs("Skipped")
     assert query("SELECT paused, active FROM deployment, deployment_schedule") == [(0, 1)]

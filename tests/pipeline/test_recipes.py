@@ -2,10 +2,10 @@
 
 import json
 
-import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from tests.runs import all_predictions, record, stages
 from tests.tiny_backbone import write_backbone
 from wikityper.extractors.registry import ASPECTS
 from wikityper.extractors.screenshot import find_chromium
@@ -28,13 +28,8 @@ def tiny(tiny_encoder, tiny_base, tmp_path):
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
 
 
-def stages(ws):
-    return {stage["name"]: stage for stage in json.loads((ws / "run.json").read_text())["stages"]}
-
-
 def model_rows(ws):
-    rows = pq.read_table(sorted(ws.glob("predictions/*.parquet"))).to_pylist()
-    return [row for row in rows if row["source"] == "model"]
+    return [row for row in all_predictions(ws) if row["source"] == "model"]
 
 
 @needs_chromium
@@ -44,7 +39,7 @@ def test_the_demo_runs_every_aspect_and_uomfj_decides_three_ways(wikityper, tiny
     assert [name for name in ASPECTS if stages(ws)[f"extract:{name}"]["coverage"] > 0.5] == [
         *ASPECTS
     ]
-    assert json.loads((ws / "run.json").read_text())["test"]["f1"] > 70
+    assert record(ws)["test"]["f1"] > 70
     assert {file.suffix for file in ws.glob("model/**/*.*")} == {".json", ".md", ".safetensors"}
     typed = wikityper("predict", ws, *ws.glob("example/dumps/ja*"), "--limit", 9)
     assert len(typed.out.splitlines()) == 9

@@ -5,10 +5,10 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 
 from tests.app.served import serving
+from tests.runs import computed, predictions, record
 from tests.wikis import ENE_TYPES, page, text_of, write_dump, write_labels
 from wikityper import load
 
@@ -24,9 +24,8 @@ def article(number, **fields):
     return page(number, **{"text": text_of(kind(number), number), "language": "en"} | fields)
 
 
-def answers(ws, wiki="enwiki"):
-    rows = pq.read_table(ws / "predictions" / f"{wiki}.parquet").to_pylist()
-    return {row["page_id"]: row["types"][0] | {"source": row["source"]} for row in rows}
+def answers(ws):
+    return {n: row["types"][0] | {"source": row["source"]} for n, row in predictions(ws).items()}
 
 
 def names_by_kind(ws):
@@ -35,10 +34,6 @@ def names_by_kind(ws):
         found[kind(number)][answer["name"]] += 1
     assert all(counts.most_common(1)[0][1] >= 95 for counts in found.values()), found
     return {each: counts.most_common(1)[0][0] for each, counts in found.items()}
-
-
-def record(ws):
-    return json.loads((ws / "run.json").read_text())
 
 
 @pytest.fixture
@@ -105,7 +100,7 @@ def test_a_few_edits_leave_the_other_pages_as_they_were_and_many_adapt_again(run
     assert {after[n]["name"] for n in range(1, 10)} == {"City"}
     assert [after[n] for n in IDS[9:]] == [before[n] for n in IDS[9:]]
     run(pages=[article(n, title=f"Moved {n}") for n in IDS])
-    assert next(stage for stage in record(ws)["stages"] if stage["name"] == "train")["computed"]
+    assert computed(ws)["train"]
 
 
 def test_a_class_is_weighed_and_never_certain(run, tmp_path):

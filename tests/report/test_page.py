@@ -8,6 +8,7 @@ from lxml import html
 from playwright.sync_api import sync_playwright
 
 from tests.report.workspaces import MARKUP, TAXONOMY, Row, typed_workspace
+from tests.runs import record
 from wikityper.corpus.corpus import METADATA_KEY
 from wikityper.extractors.screenshot import find_chromium
 from wikityper.report import write_report
@@ -125,7 +126,7 @@ def test_every_command_leaves_a_report_that_agrees_with_its_summary(wikityper, i
     assert "There is no model yet" in text_of(ws)
 
     wikityper("train", ws)
-    scores = json.loads((ws / "run.json").read_text())["validation"]
+    scores = record(ws)["validation"]
     assert text_of(ws, "headline").startswith(f"Validation F1 {scores['f1']:.1f}")
     assert text_of(ws, "headline").endswith(f"on {scores['pages']} validation pages")
 

@@ -1,9 +1,9 @@
 import json
 import re
 
-import pyarrow.parquet as pq
 import pytest
 
+from tests.runs import all_predictions, busy_stages, computed, record
 from tests.wikis import kind_of, page, write_dump, write_labels
 
 GERMAN = range(1, 21)
@@ -21,25 +21,13 @@ def ws(wikityper, inputs, tmp_path):
     return tmp_path / "ws"
 
 
-def record(ws):
-    return json.loads((ws / "run.json").read_text())
-
-
-def text_computed(ws):
-    return next(s["computed"] for s in record(ws)["stages"] if s["name"] == "extract:text")
-
-
-def typed(ws):
-    return pq.read_table(sorted(ws.glob("predictions/*.parquet"))).to_pylist()
-
-
 def test_text_is_computed_only_where_it_is_needed(wikityper, ws, tmp_path):
     cheap, costly = record(ws)["cascade"]
     assert (cheap["aspects"], costly["aspects"]) == (["lexical", "base"], ["text"])
     assert cheap["articles"] > 130
     assert len(GERMAN) <= costly["articles"] == 170 - cheap["articles"]
-    assert text_computed(ws) == 150 + costly["articles"]
-    first = typed(ws)
+    assert computed(ws)["extract:text"] == 150 + costly["articles"]
+    first = all_predictions(ws)
     assert all(row["types"][0]["id"] == kind_of(row["page_id"]) for row in first)
     status = json.loads(wikityper("status", ws, "--json").out)["features"]
     assert status["text"]["computed"] == (150 + costly["articles"]) / 320
@@ -50,13 +38,13 @@ def test_text_is_computed_only_where_it_is_needed(wikityper, ws, tmp_path):
             assert line["ENEs"][0]["score"] == pytest.approx(row["types"][0]["score"], abs=0.002)
 
     wikityper("extract", ws)
-    assert text_computed(ws) == cheap["articles"]
+    assert computed(ws)["extract:text"] == cheap["articles"]
     wikityper("run", ws)
-    assert typed(ws) == first, "what the store happens to hold changes no prediction"
+    assert all_predictions(ws) == first, "what the store happens to hold changes no prediction"
     wikityper("run", ws, "--set", "cascade.enabled=false")
     (step,) = record(ws)["cascade"]
     assert step == {"aspects": ["lexical", "base", "text"], "articles": 170, "share": 1}
-    assert [s["name"] for s in record(ws)["stages"] if s["computed"]] == ["cascade", "predict"]
+    assert busy_stages(ws) == ["cascade", "predict"]
 
 
 def test_with_few_labels_a_sample_of_the_other_pages_sets_the_thresholds(
@@ -68,8 +56,8 @@ def test_with_few_labels_a_sample_of_the_other_pages_sets_the_thresholds(
     assert record(ws)["validation"]["pages"] < 30
     cheap, costly = record(ws)["cascade"]
     assert cheap["share"] > 0.9
-    assert 150 + 600 <= text_computed(ws) <= 150 + 600 + costly["articles"]
-    early = [row["types"][0]["id"] for row in typed(ws)]
+    assert 150 + 600 <= computed(ws)["extract:text"] <= 150 + 600 + costly["articles"]
+    early = [row["types"][0]["id"] for row in all_predictions(ws)]
     wikityper("run", ws, "--set", "cascade.enabled=false")
-    full = [row["types"][0]["id"] for row in typed(ws)]
+    full = [row["types"][0]["id"] for row in all_predictions(ws)]
     assert sum(a != b for a, b in zip(early, full, strict=True)) <= 0.002 * 1850

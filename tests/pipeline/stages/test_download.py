@@ -1,5 +1,4 @@
 import io
-import json
 import random
 import shutil
 
@@ -10,6 +9,7 @@ from PIL import Image
 
 from tests.corpus.wikidata.test_wikidata import as_json, item, statement
 from tests.mirror import Mirror
+from tests.runs import all_predictions, computed
 from tests.wikis import ENE_TYPES, kind_of, page, write_dump
 from wikityper.corpus.download import server
 from wikityper.pipeline.settings.options import saved_job
@@ -45,7 +45,7 @@ def test_from_a_name_to_typed_articles(wikityper, mirror, ws, tiny_base):
     wikityper("run", ws, "--wiki", "simplewiki", "--limit", 2000, *model, *mirror.options)
 
     assert mirror.served < sum(len(mirror.files[path]) for path in paths) / 6
-    typed = pq.read_table(ws / "predictions" / "simplewiki.parquet").to_pylist()
+    typed = all_predictions(ws)
     assert [row["page_id"] for row in typed] == list(range(1, 2001))
     assert {row["source"] for row in typed} == {"model"}
     right = sum(row["types"][0]["name"] == ENE_TYPES[kind_of(row["page_id"])] for row in typed)
@@ -62,8 +62,7 @@ def test_each_run_follows_the_site(wikityper, mirror, ws):
     wikityper("ingest", ws, "--limit", "")
     assert column(ws, "qid") == ["Q10", "Q20", "Q30"]
     wikityper("ingest", ws)
-    stages = json.loads((ws / "run.json").read_text())["stages"]
-    assert [(s["name"], s["computed"]) for s in stages] == [("download", 0), ("ingest", 0)]
+    assert list(computed(ws).items()) == [("download", 0), ("ingest", 0)]
     assert mirror.fetched() == [first.rpartition("/")[2]]
 
     mirror.add_xml("enwiki", "20260120", pages(2))

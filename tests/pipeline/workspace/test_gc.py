@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pyarrow.parquet as pq
 import pytest
 
+from tests.runs import busy_stages, computed
 from tests.wikis import content_of, page, write_dump
 from wikityper.extractors.lexical import Lexical
 from wikityper.pipeline.settings.options import saved_job
@@ -33,11 +34,6 @@ def extract(wikityper, tmp_path):
 @pytest.fixture
 def gc(wikityper, tmp_path):
     return lambda name, *more: json.loads(wikityper("gc", tmp_path / name, "--json", *more).out)
-
-
-def computed(workspace):
-    stages = json.loads((workspace / "run.json").read_text())["stages"]
-    return {stage["name"]: stage["computed"] for stage in stages}
 
 
 def rows(result):
@@ -67,7 +63,7 @@ def test_old_rows_sets_and_fits_go_and_the_predictions_stay(wikityper, gc, input
     new = [len(c) for path, c in content_of(ws).items() if c and path not in before]
     assert result["freed_bytes"] == pytest.approx(sum(gone) - sum(new), abs=2000)
     wikityper("run", ws)
-    assert [name for name, count in computed(ws).items() if count] == ["predict"]
+    assert busy_stages(ws) == ["predict"]
     assert (ws / "predictions/enwiki.jsonl").read_bytes() == predictions
 
 
