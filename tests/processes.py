@@ -77,3 +77,10 @@ def eventually(condition, explain=str):
         assert time.monotonic() < deadline, explain()
         time.sleep(0.3)
     return result
+
+
+def modules_loaded_by(script, *arguments):
+    """What a new interpreter has imported once it has run the script."""
+    script = f"import pathlib, sys; {script}; print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
+    return set(printed.splitlines()[-1].split())

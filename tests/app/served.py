@@ -5,7 +5,6 @@ import json
 import shutil
 import socket
 import threading
-import time
 from contextlib import contextmanager
 from functools import cache
 
@@ -90,14 +89,6 @@ def serving(root, token=""):
         finally:
             server.should_exit = True
             thread.join()
-
-
-def eventually(condition):
-    for _ in range(1200):
-        if condition():
-            return
-        time.sleep(0.05)
-    raise AssertionError("it never came about")
 
 
 def predicted(root, wiki="enwiki"):

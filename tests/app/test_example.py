@@ -1,14 +1,13 @@
 import csv
 import json
 import re
-import subprocess
-import sys
 from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
 from PIL import Image
 
+from tests.processes import modules_loaded_by
 from wikityper.app.example import write_example
 from wikityper.corpus.article import normalise_title
 
@@ -142,12 +141,8 @@ def test_labels_are_split_by_entity_with_every_type_on_both_sides(example, wikis
 
 
 def test_another_process_writes_the_same_bytes_without_heavy_imports(example, tmp_path):
-    script = (
-        "import pathlib, sys; from wikityper.app.example import write_example;"
-        "write_example(pathlib.Path(sys.argv[1])); print({'torch', 'prefect'} & set(sys.modules))"
-    )
-    heavy = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
-    assert heavy.strip() == "set()"
+    script = "from wikityper.app import example; example.write_example(pathlib.Path(sys.argv[1]))"
+    assert not modules_loaded_by(script, tmp_path) & {"torch", "prefect"}
     assert contents(tmp_path) == contents(example)
 
 

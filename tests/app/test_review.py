@@ -6,7 +6,8 @@ from PIL import Image
 
 from tests import wikis
 from tests.app import served
-from tests.app.served import copy_of_workspace, eventually, predicted, serving
+from tests.app.served import copy_of_workspace, predicted, serving
+from tests.processes import eventually
 
 HEADER = "wiki\tpage_id\ttitle\tlabel\tlabel_name\n"
 

@@ -10,7 +10,8 @@ import httpx
 import pytest
 
 from tests import wikis
-from tests.app.served import copy_of_workspace, eventually, serving
+from tests.app.served import copy_of_workspace, serving
+from tests.processes import eventually
 from wikityper.app.cli import execute
 from wikityper.app.service import worker
 from wikityper.app.service.schemas import MAX_ARTICLES, MAX_BODY_BYTES

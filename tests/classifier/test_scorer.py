@@ -1,10 +1,9 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
 from tests.corpus.dump_files import saved, zipped
+from tests.processes import modules_loaded_by
 from wikityper.classifier.scorer import Score, micro_score, score_files
 from wikityper.common.errors import InputError
 
@@ -98,12 +97,10 @@ def test_faults(score, gold, predictions, message):
 def test_scoring_loads_no_heavy_library(tmp_path):
     (tmp_path / "labels").write_text(line(1, "1.1"))
     script = (
-        "import pathlib, sys; from wikityper.classifier.scorer import score_files;"
-        "path = pathlib.Path(sys.argv[1]); score_files(path, path);"
-        "print(sorted({'torch', 'numpy', 'pyarrow'} & sys.modules.keys()))"
+        "from wikityper.classifier.scorer import score_files;"
+        "path = pathlib.Path(sys.argv[1]); score_files(path, path)"
     )
-    output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "labels"], text=True)
-    assert output.strip() == "[]"
+    assert not modules_loaded_by(script, tmp_path / "labels") & {"torch", "numpy", "pyarrow"}
 
 
 def test_a_submission_zip_pairs_its_files_by_wiki(tmp_path):

@@ -2,8 +2,6 @@ import csv
 import io
 import json
 import re
-import subprocess
-import sys
 import zipfile
 
 import pytest
@@ -11,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rdflib import RDF, RDFS, Graph, Literal, Namespace, URIRef
 
+from tests.processes import modules_loaded_by
 from tests.report.workspaces import Row, typed_workspace
 from tests.wikis import content_of
 from wikityper.app.cli import execute
@@ -193,12 +192,9 @@ def test_what_is_missing_is_named(tmp_path, export):
 
 
 def test_export_needs_neither_torch_nor_prefect(job, tmp_path):
-    script = (
-        "import sys; from wikityper.app.cli import execute; "
-        "assert not execute(sys.argv[1:]) and not {'torch', 'prefect'} & set(sys.modules)"
-    )
-    arguments = ["export", job.workspace.root, tmp_path / "types.nt"]
-    subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+    script = "from wikityper.app.cli import execute; assert not execute(sys.argv[1:])"
+    loaded = modules_loaded_by(script, "export", job.workspace.root, tmp_path / "types.nt")
+    assert not loaded & {"torch", "prefect"}
 
 
 @pytest.mark.parametrize("name", ["types.csv", "run.zip"])
