@@ -130,3 +130,26 @@ def fitted(extractor, folder, **data):
         extractor.fit(MemoryData(extractor, scratch, **data), saved)
     extractor.load(saved)
     return extractor
+
+
+def write_backbone(folder):
+    """A four-block ResNet with random weights, for pictures of 64 by 64, in timm's hub layout."""
+    import timm
+
+    with seeded(0):
+        model = timm.create_model(
+            "test_resnet", zero_init_last=False, pretrained_cfg_overlay={"input_size": (3, 64, 64)}
+        )
+    timm.models.save_for_hf(model, folder, safe_serialization=True)
+    return folder
+
+
+def media_of(folder, files):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return Media({}, [folder])
+
+
+def encode(extractor, articles):
+    return extractor.encode([extractor.read(article, NO_MEDIA) for article in articles])

@@ -3,7 +3,7 @@ import torch
 from PIL import Image
 from timm.layers import ConvNormAct
 
-from tests.tiny_backbone import write_backbone
+from tests.tiny import write_backbone
 from wikityper.common.errors import InputError
 from wikityper.extractors.backbone import Backbone
 from wikityper.extractors.runtime import Runtime, seeded

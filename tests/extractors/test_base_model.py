@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wikityper
-from tests.tiny import CPU, NO_MEDIA
+from tests.tiny import CPU, encode
 from tests.wikis import ENE_TYPES, text_of
 from wikityper.common.errors import InputError
 from wikityper.corpus.article import Article
@@ -21,7 +21,7 @@ OPENING = "The Rhine is a river that flows through western Europe."
 def answers(articles, **settings):
     base = Base(BaseSettings(**settings), CPU)
     base.load(None)
-    values = base.encode([base.read(article, NO_MEDIA) for article in articles]).values
+    values = encode(base, articles).values
     base.close()
     return np.exp(values.astype(float))
 

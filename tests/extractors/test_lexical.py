@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.tiny import CPU, NO_MEDIA
+from tests.tiny import CPU, encode
 from wikityper.corpus.article import Article
 from wikityper.extractors.lexical import Lexical, LexicalSettings
 from wikityper.extractors.lexical.terms import words
@@ -10,8 +10,7 @@ LEXICAL = Lexical(LexicalSettings(), CPU)
 
 
 def terms(*articles):
-    features = LEXICAL.encode([LEXICAL.read(article, NO_MEDIA) for article in articles])
-    return [row[row != 0].tolist() for row in features.values]
+    return [row[row != 0].tolist() for row in encode(LEXICAL, articles).values]
 
 
 def test_words_in_any_script():
@@ -39,7 +38,7 @@ def test_each_field_has_terms_of_its_own():
     rows = terms(*(Article(**field) for field in fields))
     assert all(rows)
     assert len({term for row in rows for term in row}) == sum(map(len, rows))
-    assert not LEXICAL.encode([LEXICAL.read(Article(), NO_MEDIA)]).present[0]
+    assert not encode(LEXICAL, [Article()]).present[0]
 
 
 def test_terms_stay_as_stored_features_have_them():

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from tests.signal import accuracy
-from tests.tiny import CPU, NO_MEDIA, TAXONOMY, fitted
+from tests.tiny import CPU, NO_MEDIA, TAXONOMY, encode, fitted
 from tests.wikis import kind_of, page
 from wikityper.corpus.article import Article
 from wikityper.extractors import tuning
@@ -18,10 +18,6 @@ LABELLED = [(article, (kind,)) for article, kind in zip(ARTICLES, KINDS, strict=
 
 def text(model, **settings):
     return Text(TextSettings(model=model, **settings), CPU)
-
-
-def encode(extractor, articles):
-    return extractor.encode([extractor.read(article, NO_MEDIA) for article in articles])
 
 
 @pytest.mark.parametrize("pooling", ["layers", "mean", "cls"])

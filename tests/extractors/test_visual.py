@@ -11,11 +11,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.signal import accuracy
-from tests.tiny import CPU, TAXONOMY, fitted
-from tests.tiny_backbone import write_backbone
+from tests.tiny import CPU, TAXONOMY, fitted, media_of, write_backbone
 from wikityper.common.errors import InputError
 from wikityper.corpus.article import Article
-from wikityper.corpus.media import Media
 from wikityper.extractors.encoder import Encoder
 from wikityper.extractors.visual import Visual, VisualInput, VisualSettings
 from wikityper.extractors.visual.canvas import is_usable, tile
@@ -61,13 +59,6 @@ def pages(count, seed):
     labels = random.choice(list(COLOURS), count).tolist()
     pictures = [[noisy(COLOURS[n], random) for _ in range(random.integers(1, 4))] for n in labels]
     return [VisualInput(TEXT, files) for files in pictures], labels
-
-
-def media_of(folder, files):
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    return Media({}, [folder])
 
 
 def fit(models, folder, inputs, labels, **settings):

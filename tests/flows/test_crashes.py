@@ -14,7 +14,7 @@ import pytest
 
 from tests.processes import eventually, started
 from tests.runs import computed, record
-from tests.tiny_backbone import write_backbone
+from tests.tiny import write_backbone
 from tests.wikis import content_of, page, write_dump, write_labels
 from wikityper.classifier.classifier import Classifier
 from wikityper.extractors.screenshot import find_chromium

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from tests.runs import all_predictions, record, stages
-from tests.tiny_backbone import write_backbone
+from tests.tiny import write_backbone
 from wikityper.extractors.registry import ASPECTS
 from wikityper.extractors.screenshot import find_chromium
 

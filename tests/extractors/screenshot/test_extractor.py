@@ -5,8 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.signal import accuracy
-from tests.tiny import CPU, NO_MEDIA, TAXONOMY, fitted
-from tests.tiny_backbone import write_backbone
+from tests.tiny import CPU, NO_MEDIA, TAXONOMY, fitted, write_backbone
 from wikityper.common.errors import InputError
 from wikityper.corpus.article import Article
 from wikityper.corpus.media import Media

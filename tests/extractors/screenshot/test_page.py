@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import html
 
-from tests.tiny import NO_MEDIA
+from tests.tiny import NO_MEDIA, media_of
 from wikityper.corpus.article import Article
-from wikityper.corpus.media import Media
 from wikityper.corpus.wikitext import parse
 from wikityper.extractors.screenshot import page
 from wikityper.extractors.screenshot.page import page_of
@@ -39,12 +38,6 @@ def texts(root, path):
 
 def contents(root, path):
     return [b64decode(address.partition(",")[2]) for address in root.xpath(path)]
-
-
-def media_of(folder, files):
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    return Media({}, [folder])
 
 
 def test_wikitext_keeps_its_structure(tmp_path):
