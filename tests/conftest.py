@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from tests import wikis
+from tests.mirror import Mirror
 
 # Keep the tests' runs out of the user's own Prefect database and server.
 _PREFECT_HOME = tempfile.TemporaryDirectory()
@@ -50,6 +51,12 @@ def tiny_base(tmp_path_factory, tiny_encoder):
     from tests.tiny import write_base
 
     return str(write_base(tmp_path_factory.mktemp("base"), tiny_encoder))
+
+
+@pytest.fixture
+def mirror():
+    with Mirror() as mirror:
+        yield mirror
 
 
 @pytest.fixture(scope="session")

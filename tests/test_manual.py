@@ -7,7 +7,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.docs import ROOT, blocks
-from tests.mirror import Mirror
 from tests.wikis import kind_of, page, write_dump
 from wikityper.app.cli import build_parser
 from wikityper.extractors.registry import ASPECTS
@@ -52,7 +51,7 @@ def test_every_setting_is_in_the_manual():
 
 @pytest.mark.parametrize("name", ["README.md", "docs/guide.md"])
 def test_the_commands_run_in_order(
-    name, wikityper, tiny_encoder, tiny_base, tmp_path, monkeypatch, capfd
+    name, wikityper, mirror, tiny_encoder, tiny_base, tmp_path, monkeypatch, capfd
 ):
     def article(n):
         templates = [f"Template:Infobox {INFOBOXES[kind_of(n)]}"] if n % 4 else []
@@ -66,11 +65,10 @@ def test_the_commands_run_in_order(
     rows = "".join(f"{each['title']},{each['text']}\n" for each in documents)
     (tmp_path / "documents.csv").write_text(f"title,text\n{rows}")
     write_dump(tmp_path, documents).rename("articles.xml.bz2")  # known by its content
-    with Mirror() as mirror:
-        mirror.add_cirrus("simplewiki", "20260104", [map(article, range(1, 2101))])
-        local = ["--set", f"text.model={tiny_encoder}", *mirror.options]
-        for words in (words for words in commands(name) if words[0] not in NEVER_END):
-            wikityper(*words, *(local if words[0] == "run" else ()))
+    mirror.add_cirrus("simplewiki", "20260104", [map(article, range(1, 2101))])
+    local = ["--set", f"text.model={tiny_encoder}", *mirror.options]
+    for words in (words for words in commands(name) if words[0] not in NEVER_END):
+        wikityper(*words, *(local if words[0] == "run" else ()))
     assert len((tmp_path / "types.csv").read_text().splitlines()) == 1 + 2100
     (mine,) = tmp_path.glob("mine/predictions/*.parquet")
     typed = {row["title"]: row["types"][0]["id"] for row in pq.read_table(mine).to_pylist()}

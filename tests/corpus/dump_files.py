@@ -1,5 +1,7 @@
 """Small dumps of each format, and ways to read them whole."""
 
+import csv
+import gzip
 import io
 import json
 import tarfile
@@ -7,6 +9,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from wikityper.corpus.article import SCHEMA, from_batch
 from wikityper.corpus.dumps import Dump, find_dumps, read_dump
@@ -95,3 +100,26 @@ def build(*files, stored=None, ids=(), into=None, **options):
 
 def articles(wiki):
     return {a.page_id: a for batch in wiki.articles(SCHEMA.names, 100) for a in batch}
+
+
+def table(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows([("title", "text"), *rows])
+    return text.getvalue().encode()
+
+
+def parquet(**columns):
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns), file)
+    return file.getvalue()
+
+
+WRITERS = {
+    "jsonl": lambda rows: lines(*({"title": title, "text": text} for title, text in rows)),
+    "csv": table,
+    "semicolons": lambda rows: table(rows, delimiter=";"),
+    "tsv": lambda rows: table(rows, delimiter="\t"),
+    "csv.gz": lambda rows: gzip.compress(table(rows)),
+    "zip": lambda rows: zipped({"docs.csv": table(rows), "README.md": "Mine."}),
+    "parquet": lambda rows: parquet(title=[row[0] for row in rows], text=[row[1] for row in rows]),
+}

@@ -7,7 +7,6 @@ from email.utils import format_datetime
 
 import pytest
 
-from tests.mirror import Mirror
 from tests.wikis import page
 from wikityper.common.errors import InputError
 from wikityper.corpus.download import cache, server, thumbnails
@@ -19,12 +18,6 @@ from wikityper.corpus.download.thumbnails import Thumbnails
 def pages(first, last):
     """With text that does not compress away: about 250 bytes each."""
     return [page(n, text=random.Random(n).randbytes(220).hex()) for n in range(first, last + 1)]
-
-
-@pytest.fixture
-def mirror():
-    with Mirror() as mirror:
-        yield mirror
 
 
 @pytest.fixture(autouse=True)

@@ -21,13 +21,8 @@ def build(tmp_path):
 
 
 def xml(path, *pages):
-    body = "".join(
-        f"<page><title>{title}</title><ns>0</ns><id>{number}</id>"
-        f"<revision><id>1</id><text>{text}</text></revision></page>"
-        for number, (title, text) in enumerate(pages, 1)
-    )
-    path.write_text(f"<mediawiki>{body}</mediawiki>")
-    return path
+    records = (dump_files.page(number, *each) for number, each in enumerate(pages, 1))
+    return dump_files.saved(path, dump_files.xml(*records))
 
 
 @given(st.lists(st.lists(st.integers(0, 60), max_size=25), max_size=9))

@@ -1,38 +1,19 @@
-import csv
-import gzip
-import io
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.corpus.dump_files import articles, build, lines, read, saved, zipped
+from tests.corpus.dump_files import (
+    WRITERS,
+    articles,
+    build,
+    lines,
+    parquet,
+    read,
+    saved,
+    table,
+)
 from wikityper.common.errors import InputError
 
-
-def table(rows, **dialect):
-    text = io.StringIO()
-    csv.writer(text, **dialect).writerows([("title", "text"), *rows])
-    return text.getvalue().encode()
-
-
-def parquet(**columns):
-    file = io.BytesIO()
-    pq.write_table(pa.table(columns), file)
-    return file.getvalue()
-
-
-WRITERS = {
-    "jsonl": lambda rows: lines(*({"title": title, "text": text} for title, text in rows)),
-    "csv": table,
-    "semicolons": lambda rows: table(rows, delimiter=";"),
-    "tsv": lambda rows: table(rows, delimiter="\t"),
-    "csv.gz": lambda rows: gzip.compress(table(rows)),
-    "zip": lambda rows: zipped({"docs.csv": table(rows), "README.md": "Mine."}),
-    "parquet": lambda rows: parquet(title=[row[0] for row in rows], text=[row[1] for row in rows]),
-}
 TITLE = st.text('aé",;', max_size=3).map("T{}".format)
 TEXT = st.text('ab é",;\t\n{<', max_size=12).map(str.strip)
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.corpus.dump_files import (
+    WRITERS,
     cirrus,
     enterprise,
     lines,
@@ -19,7 +20,6 @@ from tests.corpus.dump_files import (
     xml,
     zipped,
 )
-from tests.corpus.dumps.test_documents import WRITERS
 from wikityper.common.errors import InputError
 from wikityper.corpus.dumps import html_page
 from wikityper.corpus.io import stream

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.corpus.wikidata.entities import as_json, item, statement
 from tests.mirror import page_props
 from wikityper.common.errors import InputError
 from wikityper.common.files import decompress
@@ -33,21 +34,6 @@ def triples(path):
 
 def id_rows(path):
     return list(read_id_rows(path))
-
-
-def statement(value, rank="normal"):
-    if isinstance(value, int):
-        value = {"entity-type": "item", "numeric-id": value}
-    return {"rank": rank, "mainsnak": {"datavalue": {"value": value}} if value else {}}
-
-
-def item(number, title=None, **claims):
-    links = {"enwiki": {"site": "enwiki", "title": title}} if title else []
-    return {"type": "item", "id": f"Q{number}", "claims": claims or [], "sitelinks": links}
-
-
-def as_json(entities):
-    return "[\n" + ",\n".join(map(json.dumps, entities)) + "\n]\n"
 
 
 def truthy(head, relation, tail):

@@ -7,8 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from tests.corpus.wikidata.test_wikidata import as_json, item, statement
-from tests.mirror import Mirror
+from tests.corpus.wikidata.entities import as_json, item, statement
 from tests.runs import all_predictions, computed
 from tests.wikis import ENE_TYPES, kind_of, page, write_dump
 from wikityper.corpus.download import server
@@ -17,11 +16,9 @@ from wikityper.pipeline.stages.thumbnails import fetch_thumbnails
 from wikityper.pipeline.workspace import Workspace
 
 
-@pytest.fixture
-def mirror(monkeypatch):
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
     monkeypatch.setattr(server, "sleep", lambda seconds: None)
-    with Mirror() as mirror:
-        yield mirror
 
 
 @pytest.fixture
