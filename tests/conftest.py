@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -83,16 +84,48 @@ def wikityper(prefect_api, capfd):
     return run
 
 
+def write_inputs(folder, encoder, base):
+    """The options of a run on 300 pages: 150 with training labels and 50 with test labels."""
+    wikis.write_dump(folder / "dumps", map(wikis.page, range(1, 301)))
+    (folder / "taxonomy.tsv").write_text(wikis.TAXONOMY)
+    return [
+        *("--dump", folder / "dumps"),
+        *("--labels", wikis.write_labels(folder / "train.tsv", range(1, 151))),
+        *("--test-labels", wikis.write_labels(folder / "test.tsv", range(151, 201))),
+        *("--taxonomy", folder / "taxonomy.tsv"),
+        *("--set", f"base.model={base}"),
+        *("--set", f"text.model={encoder}"),
+    ]
+
+
 @pytest.fixture
 def inputs(tmp_path, tiny_encoder, tiny_base):
-    """The options of a run on 300 pages: 150 with training labels and 50 with test labels."""
-    wikis.write_dump(tmp_path / "dumps", map(wikis.page, range(1, 301)))
-    (tmp_path / "taxonomy.tsv").write_text(wikis.TAXONOMY)
-    return [
-        *("--dump", tmp_path / "dumps"),
-        *("--labels", wikis.write_labels(tmp_path / "train.tsv", range(1, 151))),
-        *("--test-labels", wikis.write_labels(tmp_path / "test.tsv", range(151, 201))),
-        *("--taxonomy", tmp_path / "taxonomy.tsv"),
-        *("--set", f"base.model={tiny_base}"),
-        *("--set", f"text.model={tiny_encoder}"),
-    ]
+    return write_inputs(tmp_path, tiny_encoder, tiny_base)
+
+
+@pytest.fixture(scope="session")
+def first_runs():
+    return {}
+
+
+@pytest.fixture
+def after_run(wikityper, first_runs, tmp_path, tmp_path_factory, tiny_encoder, tiny_base):
+    """Gives a workspace that has had a run on the usual inputs, with any further options.
+
+    Each such run is made once, so call this before patching anything. The test gets its own copy,
+    with the input files in `tmp_path`, and must not ask for `inputs` too.
+    """
+    name = "w{s} 1"
+
+    def copy(*options):
+        if options not in first_runs:
+            folder = tmp_path_factory.mktemp("first-run")
+            usual = write_inputs(folder, tiny_encoder, tiny_base)
+            wikityper("run", folder / name, *usual, *options)
+            first_runs[options] = folder
+        shutil.copytree(first_runs[options], tmp_path, dirs_exist_ok=True)
+        saved = tmp_path / name / "wikityper.toml"
+        saved.write_text(saved.read_text().replace(str(first_runs[options]), str(tmp_path)))
+        return tmp_path / name
+
+    return copy

@@ -58,9 +58,8 @@ FAULTS = [
 ]
 
 
-def test_bad_input_is_named_and_changes_nothing(wikityper, inputs, tmp_path):
-    ws = tmp_path / "ws"
-    wikityper("run", ws, *inputs)
+def test_bad_input_is_named_and_changes_nothing(wikityper, after_run, tmp_path):
+    ws = after_run()
     before = content_of(ws)
     for arguments, phrases in FAULTS:
         printed = wikityper("run", ws, *arguments(tmp_path), status=2)
@@ -76,9 +75,8 @@ def test_a_refused_first_run_leaves_no_workspace(wikityper, inputs, tmp_path):
     assert not (tmp_path / "ws").exists()
 
 
-def test_options_that_a_later_stage_refuses_are_not_kept(wikityper, inputs, tmp_path):
-    ws = tmp_path / "ws"
-    wikityper("run", ws, *inputs)
+def test_options_that_a_later_stage_refuses_are_not_kept(wikityper, after_run, tmp_path):
+    ws = after_run()
     (vectors := tmp_path / "vectors.pkl").write_bytes(b"\x80")
     assert "pickle" in wikityper("run", ws, "--set", f"links.vectors={vectors}", status=2).err
     wikityper("run", ws)

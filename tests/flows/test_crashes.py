@@ -124,12 +124,11 @@ def test_damage_inside_many_shards_is_mended_by_one_command(
 
 
 @pytest.mark.parametrize("fault", [KeyError("pooler"), SystemExit(3)], ids=repr)
-def test_a_failing_extractor_is_named(wikityper, inputs, tmp_path, monkeypatch, fault):
+def test_a_failing_extractor_is_named(wikityper, after_run, tmp_path, monkeypatch, fault):
     def broken(self, pages):
         raise fault
 
-    ws = tmp_path / "ws"
-    wikityper("run", ws, *inputs)
+    ws = after_run()
     before = results(ws)
     edited = (page(n, text=page(n + 900)["text"]) for n in range(1, 301))
     write_dump(tmp_path / "dumps", edited, date="20260108")
@@ -152,9 +151,8 @@ def test_a_failing_report_loses_no_run(wikityper, inputs, tmp_path):
     assert record(ws)["test"]["f1"] == 100
 
 
-def test_every_command_refuses_a_newer_workspace(wikityper, inputs, tmp_path):
-    ws = tmp_path / "ws"
-    wikityper("run", ws, *inputs, "--aspects", "lexical")
+def test_every_command_refuses_a_newer_workspace(wikityper, after_run, tmp_path):
+    ws = after_run("--aspects", "lexical")
     (ws / "state" / "format.json").write_text(json.dumps({"format": 99}))
     (ws / ".unfinished-by-the-newer-version").touch()
     before = content_of(ws)

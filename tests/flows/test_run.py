@@ -9,6 +9,8 @@ import pytest
 from tests.runs import computed, predictions, record
 from tests.wikis import content_of, kind_of, page, write_dump, write_labels
 
+TUNED = "--set", "text.finetune=true", "--set", "text.epochs=1"
+
 
 @pytest.fixture
 def ws(tmp_path):
@@ -39,8 +41,8 @@ def test_a_run_types_every_article(wikityper, ws, inputs, tmp_path):
     assert status["model"]["aspects"] == ["lexical", "base", "text"]
 
 
-def test_only_what_changed_is_computed_again(wikityper, ws, inputs, tmp_path):
-    wikityper("run", ws, *inputs)
+def test_only_what_changed_is_computed_again(wikityper, after_run, tmp_path):
+    ws = after_run()
     first = predictions(ws)
     wikityper("run", ws)
     assert computed(ws) == {
@@ -62,8 +64,8 @@ def test_only_what_changed_is_computed_again(wikityper, ws, inputs, tmp_path):
     assert predictions(ws)[210]["types"][0]["id"] == "river"
 
 
-def test_a_few_new_labels_refit_no_extractor_and_many_do(wikityper, ws, inputs, tmp_path):
-    wikityper("run", ws, *inputs, "--set", "text.finetune=true", "--set", "text.epochs=1")
+def test_a_few_new_labels_refit_no_extractor_and_many_do(wikityper, after_run, tmp_path):
+    ws = after_run(*TUNED)
     assert computed(ws)["fit:text"] == 1
 
     def correct(count):
@@ -83,18 +85,16 @@ def test_a_few_new_labels_refit_no_extractor_and_many_do(wikityper, ws, inputs, 
     assert "refit =" not in (ws / "wikityper.toml").read_text()
 
 
-def test_an_extractor_that_saw_a_new_test_page_is_refitted(wikityper, ws, inputs, tmp_path):
-    wikityper("run", ws, *inputs, "--set", "text.finetune=true", "--set", "text.epochs=1")
+def test_an_extractor_that_saw_a_new_test_page_is_refitted(wikityper, after_run, tmp_path):
+    ws = after_run(*TUNED)
     write_labels(tmp_path / "test.tsv", range(146, 201))
     assert "5 training labels are left out" in wikityper("run", ws).err
     assert computed(ws)["fit:text"] == 1
     assert predictions(ws)[146]["source"] == "model"
 
 
-def test_new_ids_reach_stored_wikis_and_void_a_fit_on_test_entities(
-    wikityper, ws, inputs, tmp_path
-):
-    wikityper("run", ws, *inputs, "--set", "text.finetune=true", "--set", "text.epochs=1")
+def test_new_ids_reach_stored_wikis_and_void_a_fit_on_test_entities(wikityper, after_run, tmp_path):
+    ws = after_run(*TUNED)
     german = write_dump(tmp_path / "de", [page(1), page(2)], "dewiki")
     (ids := tmp_path / "ids.csv").write_text(
         "wiki,page_id,qid\nen,1,Q1\nde,1,Q1\nen,2,Q2\nde,2,Q2\n"
@@ -184,8 +184,8 @@ def test_labels_reach_other_wikis_and_test_entities_never_train(wikityper, ws, i
     assert predictions(ws)[2]["types"][0]["id"] == "river"
 
 
-def test_other_programs_read_the_workspace(wikityper, ws, inputs):
-    wikityper("run", ws, *inputs)
+def test_other_programs_read_the_workspace(after_run):
+    ws = after_run()
     joined = duckdb.sql(f"""
         SELECT count(*), min(len(vector))
         FROM '{ws}/corpus/*.parquet' AS articles
@@ -198,8 +198,8 @@ def test_other_programs_read_the_workspace(wikityper, ws, inputs):
         assert len(polars.read_parquet(folder)) == len(pq.read_table(folder)) == 300
 
 
-def test_a_damaged_shard_is_computed_again(wikityper, ws, inputs):
-    wikityper("run", ws, *inputs)
+def test_a_damaged_shard_is_computed_again(wikityper, after_run):
+    ws = after_run()
     before = predictions(ws)
     shard = min(ws.glob("features/text/*/*.parquet"))  # of the labelled pages
     shard.write_bytes(shard.read_bytes()[:-100])
@@ -223,8 +223,8 @@ def test_ablation_tells_a_useful_aspect_from_noise(wikityper, ws, inputs, tmp_pa
     assert "with text" in wikityper("ablate", ws).out
 
 
-def test_waiting_corrections_are_mentioned_until_a_run_takes_them(wikityper, ws, inputs):
-    wikityper("run", ws, *inputs, "--aspects", "lexical")
+def test_waiting_corrections_are_mentioned_until_a_run_takes_them(wikityper, after_run):
+    ws = after_run("--aspects", "lexical")
     write_labels(ws / "corrections.tsv", {1: "bird"})
     assert "not in this export" in wikityper("export", ws).err
     assert "Corrections are waiting" in wikityper("status", ws).out

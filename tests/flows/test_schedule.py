@@ -83,9 +83,8 @@ def test_a_work_pool_gets_one_deployment_that_pulls_no_code(wikityper, client, w
     assert client.read_work_pool(deployment.work_pool_name).type == "process"
 
 
-def test_an_unattended_run_lists_its_changes(wikityper, client, inputs, tmp_path):
-    ws = tmp_path / "ws"
-    wikityper("run", ws, *inputs)
+def test_an_unattended_run_lists_its_changes(client, after_run, tmp_path):
+    ws = after_run()
     with Workspace(ws).writing():
         assert unattended(ws).name == "Skipped"
     assert not (ws / "changes").exists()

@@ -16,9 +16,8 @@ def test_only_a_clear_fall_between_like_scores_counts():
     assert fall_in_score(scores(95, 50), scores(90, 50)) is None
 
 
-def test_a_model_of_another_taxonomy_is_never_kept_in_use(wikityper, inputs, tmp_path):
-    workspace = Workspace(tmp_path / "ws")
-    wikityper("run", workspace.root, *inputs, "--aspects", "lexical")
+def test_a_model_of_another_taxonomy_is_never_kept_in_use(after_run, tmp_path):
+    workspace = Workspace(after_run("--aspects", "lexical"))
     before = wikis.content_of(workspace.predictions)
     (tmp_path / "taxonomy.tsv").write_text(wikis.TAXONOMY.replace("life\t\n", "sky\t\nlife\t\n"))
     wikis.write_labels(tmp_path / "train.tsv", {n: wikis.kind_of(n // 3) for n in range(1, 151)})
