@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from tests.wikis import content_of, page, write_dump, write_labels
@@ -99,17 +97,12 @@ def test_a_saved_wiki_name_does_not_swallow_another_wiki(wikityper, inputs, tmp_
     assert "several wikis" in both.err
 
 
-def test_a_busy_or_newer_workspace_is_refused(wikityper, inputs, tmp_path):
+def test_a_busy_workspace_is_refused(wikityper, inputs, tmp_path):
     ws = tmp_path / "ws"
     wikityper("ingest", ws, *inputs)
     assert "other work" in wikityper("demo", ws, status=2).err
     with Workspace(ws).writing():
         assert "another run" in wikityper("run", ws, status=2).err
-    (ws / "state" / "format.json").write_text(json.dumps({"format": 99}))
-    before = content_of(ws)
-    for command in ("run", "status", "ablate"):
-        assert "upgrade" in wikityper(command, ws, status=2).err
-    assert content_of(ws) == before
 
 
 def test_the_users_edits_to_the_options_are_kept_and_checked(wikityper, inputs, tmp_path):

@@ -157,7 +157,8 @@ def test_every_command_refuses_a_newer_workspace(wikityper, after_run, tmp_path)
     (ws / ".unfinished-by-the-newer-version").touch()
     before = content_of(ws)
     commands = {
-        **dict.fromkeys(("demo", "ingest", "extract", "train", "gc", "serve"), ()),
+        **dict.fromkeys(("demo", "run", "ingest", "extract", "train"), ()),
+        **dict.fromkeys(("status", "ablate", "gc", "serve"), ()),
         "predict": [tmp_path / "dumps"],
         "export": [tmp_path / "types.csv"],
         "schedule": ["--cron", "0 3 * * 1", "--demo"],

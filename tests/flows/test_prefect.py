@@ -4,8 +4,6 @@ import sys
 import time
 from pathlib import Path
 
-import pytest
-
 from tests.runs import computed, record
 from wikityper.extractors.text import Text
 
@@ -97,16 +95,12 @@ def test_a_failed_branch_leaves_the_others_work(wikityper, inputs, tmp_path, mon
     assert [done[f"extract:{name}"] for name in ("lexical", "base", "text")] == [0, 0, 300]
 
 
-@pytest.mark.parametrize("command", ["help", "score", "status"])
-def test_light_commands_import_neither_torch_nor_prefect(wikityper, inputs, tmp_path, command):
-    wikityper("ingest", tmp_path / "ws", *inputs)
-    arguments = {
-        "help": ["--help"],
-        "score": ["score", tmp_path / "test.tsv", tmp_path / "test.tsv"],
-        "status": ["status", tmp_path / "ws"],
-    }
-    done = installed(*arguments[command], PYTHONPROFILEIMPORTTIME="1")
-    assert done.returncode == 0, done.stderr
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "argparse" in imported
-    assert not imported & {"torch", "prefect", "transformers"}
+def test_light_commands_import_neither_torch_nor_prefect(wikityper, inputs, tmp_path):
+    ws, labels = tmp_path / "ws", tmp_path / "test.tsv"
+    wikityper("ingest", ws, *inputs)
+    for arguments in (["--help"], ["score", labels, labels], ["status", ws]):
+        done = installed(*arguments, PYTHONPROFILEIMPORTTIME="1")
+        assert done.returncode == 0, done.stderr
+        imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        assert "argparse" in imported
+        assert not imported & {"torch", "prefect", "transformers"}, arguments
