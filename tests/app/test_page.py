@@ -183,7 +183,10 @@ def test_a_page_of_another_origin_cannot_post_a_correction(tab, client, root, tm
     stranger.goto(other.as_uri())
     body = '{"wiki": "enwiki", "page_id": 250, "types": ["tree"]}'
     send = "([url, body]) => fetch(url, {method: 'POST', mode: 'no-cors', body}).catch(() => {})"
-    stranger.evaluate(send, [str(client.base_url.join("/v1/corrections")), body])
+    with stranger.expect_event("requestfailed") as failed:
+        stranger.evaluate(send, [str(client.base_url.join("/v1/corrections")), body])
+    # The service did answer, and the browser then kept that answer from the page.
+    assert failed.value.failure.startswith("net::ERR_BLOCKED_BY_RESPONSE")
     assert not (root / "corrections.tsv").exists()
 
 

@@ -203,7 +203,7 @@ def test_a_damaged_shard_is_computed_again(wikityper, after_run):
     before = predictions(ws)
     shard = min(ws.glob("features/text/*/*.parquet"))  # of the labelled pages
     shard.write_bytes(shard.read_bytes()[:-100])
-    assert "damaged" in wikityper("run", ws).err
+    assert "was damaged" in wikityper("run", ws).err
     assert (computed(ws)["extract:text"], computed(ws)["extract:lexical"]) == (150, 0)
     assert predictions(ws) == before
 

@@ -29,7 +29,9 @@ def tiny(tiny_encoder, tiny_base, tmp_path):
 
 
 def model_rows(ws):
-    return [row for row in all_predictions(ws) if row["source"] == "model"]
+    rows = [row for row in all_predictions(ws) if row["source"] == "model"]
+    assert rows
+    return rows
 
 
 @needs_chromium
