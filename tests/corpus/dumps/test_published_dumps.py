@@ -3,7 +3,8 @@
 import pytest
 
 from wikityper.corpus.article import from_batch
-from wikityper.corpus.dumps import IncompleteDump, find_dumps, read_dump
+from wikityper.corpus.dumps import find_dumps, read_dump
+from wikityper.corpus.io.stream import IncompleteDump
 from wikityper.corpus.media import Media
 
 
