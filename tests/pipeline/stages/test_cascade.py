@@ -44,7 +44,7 @@ def test_text_is_computed_only_where_it_is_needed(wikityper, ws, tmp_path):
     wikityper("run", ws, "--set", "cascade.enabled=false")
     (step,) = record(ws)["cascade"]
     assert step == {"aspects": ["lexical", "base", "text"], "articles": 170, "share": 1}
-    assert busy_stages(ws) == ["cascade", "predict"]
+    assert busy_stages(ws) == ["predict"]
 
 
 def test_with_few_labels_a_sample_of_the_other_pages_sets_the_thresholds(

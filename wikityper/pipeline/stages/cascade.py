@@ -42,20 +42,19 @@ def cascade(job: Job, before: str | None = None) -> Stage:
     """Take the steps before the one that needs this aspect, or all that are left."""
     classifier, labels = load_classifier(job.workspace.model), job.labels()
     route, undecided = classifier.route(job.config.cascade.enabled), labels.unlabelled
-    stage, total, shares = Stage("cascade"), max(1, int(undecided.sum())), []
+    total, shares = max(1, int(undecided.sum())), []
     unused = before not in (None, *classifier.names)  # no labelled page has that aspect
     for step, names in enumerate(route.steps):
         if unused or before in names:
             break
         if not _file(job, f"{step}.rows").exists():
-            stage.computed += _decide(job, classifier, route, step, np.flatnonzero(undecided))
+            _decide(job, classifier, route, step, np.flatnonzero(undecided))
         rows = np.fromfile(_file(job, f"{step}.rows"), np.int64)
         undecided[rows] = False
         shares.append({"aspects": names, "articles": len(rows), "share": len(rows) / total})
-    stage.results["cascade"] = shares
     with atomic(_file(job, "undecided")) as draft:
         (undecided & (not unused)).tofile(draft)
-    return stage
+    return Stage("predict", results={"cascade": shares})  # run.json counts the two as one
 
 
 def undecided_pages(job: Job) -> np.ndarray:
@@ -83,8 +82,8 @@ class FinalLogits:
         return logits
 
 
-def _decide(job: Job, classifier: Classifier, route: Cascade, step: int, rows: np.ndarray) -> int:
-    """Save the rows and logits of the pages that this step is sure of, and return their number."""
+def _decide(job: Job, classifier: Classifier, route: Cascade, step: int, rows: np.ndarray) -> None:
+    """Save the rows and logits of the pages that this step is sure of."""
     workspace, store, hints = job.workspace, job.store(), job.labels().hints
     branches = [Branch.load(workspace, name) for name in route.aspects(step)]
     sources = {b.aspect.name: (b.stored(store), b.all_keys(workspace)) for b in branches}
@@ -102,7 +101,6 @@ def _decide(job: Job, classifier: Classifier, route: Cascade, step: int, rows: n
             bar.update(len(part))
     with atomic(_file(job, f"{step}.rows")) as draft:
         np.flatnonzero(decided).astype(np.int64).tofile(draft)
-    return int(decided.sum())
 
 
 def _file(job: Job, name: str) -> Path:
