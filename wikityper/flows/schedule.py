@@ -17,13 +17,13 @@ from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import DeploymentApplyError, RunnerDeployment
 from prefect.exceptions import ObjectAlreadyExists, PrefectHTTPStatusError
 from prefect.runner import Runner
-from prefect.server.schemas import schedules
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
 from wikityper.common.errors import InputError
 from wikityper.common.progress import note
 from wikityper.flows.artifacts import name_in_prefect
+from wikityper.flows.prefect_internals import next_cron_time
 from wikityper.flows.scheduled import scheduled_run
 from wikityper.flows.session import QUIET, Session
 from wikityper.pipeline.job import Job
@@ -35,13 +35,13 @@ RECONNECT_SECONDS = 30
 
 
 def next_time(cron: str, timezone: str) -> datetime:
-    """When the schedule next fires, as the server reckons it."""
+    """When the schedule next fires."""
     try:
         ZoneInfo(timezone)
     except (KeyError, ValueError, OSError):
         raise InputError(f"{timezone!r} is not a time zone such as Europe/Berlin") from None
     try:
-        return asyncio.run(schedules.CronSchedule(cron=cron, timezone=timezone).get_dates(1))[0]
+        return next_cron_time(cron, timezone)
     except ValueError:
         raise InputError(
             f"--cron {cron!r} names no time. It takes minute, hour, day, month and weekday: "

@@ -5,7 +5,6 @@ terminal, and to outlive a killed run. With --scheduler, it also turns schedules
 It leaves the database alone until a byte on stdin says that it is needed.
 """
 
-import asyncio
 import gc
 import os
 import socket
@@ -14,6 +13,8 @@ import threading
 from typing import Any
 
 from filelock import FileLock
+
+from wikityper.flows.prefect_internals import migrate_database, server_app
 
 STOP_SECONDS = 5
 
@@ -39,16 +40,14 @@ def main() -> None:
 
     gc.disable()  # while it starts, there is much to search and little to find
     import uvicorn
-    from prefect.server.api.server import create_app
-    from prefect.server.database import provide_database_interface
     from prefect.settings import get_current_settings
 
-    app = create_app(ephemeral="--scheduler" not in sys.argv, final=True)
+    app = server_app(scheduler="--scheduler" in sys.argv)
     gc.freeze()
     gc.enable()
     needed.wait()
     with FileLock(get_current_settings().home / "wikityper-migration.lock"), migrating:
-        asyncio.run(provide_database_interface().create_db())
+        migrate_database()
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on"))
     server.run([listener])
     os._exit(0)  # tearing down the imports takes a second

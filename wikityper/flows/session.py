@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from wikityper.common.errors import InputError
+from wikityper.flows.prefect_internals import flush_events_and_logs
 
 # Prefect reads these as it is imported. Faults reach the user from the command, once.
 QUIET = {
@@ -84,8 +85,6 @@ class Session:
     def connected(self) -> Iterator[None]:
         """Flows called in the block report to the server."""
         from prefect import get_client
-        from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogWorker
         from prefect.settings import temporary_settings
 
         with temporary_settings(self._settings):
@@ -95,8 +94,7 @@ class Session:
             try:
                 yield
             finally:
-                EventsWorker.drain_all()
-                APILogWorker.drain_all()
+                flush_events_and_logs()
 
     def _check(self, fault: Exception | None) -> None:
         if fault and self._url:

@@ -7,13 +7,11 @@ from typing import Any
 
 import ray
 import torch
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
-from prefect_ray import RayTaskRunner
 from prefect_ray.context import remote_options
 
 from wikityper.extractors.registry import extractor_type
 from wikityper.extractors.runtime import Runtime
+from wikityper.flows.prefect_internals import ray_task_runner
 from wikityper.flows.ray.cluster import on_each_node
 from wikityper.flows.tasks import Future, Tasks
 from wikityper.pipeline.job import Job, Stage
@@ -22,17 +20,9 @@ from wikityper.pipeline.stages.extract import Scope, commit, fill, plan
 from wikityper.pipeline.stages.fit import fit
 
 
-class Runner(RayTaskRunner):
-    @staticmethod
-    def _run_prefect_task(*arguments: Any, **options: Any) -> Any:
-        # A worker is reused for tasks of other sizes, and torch would keep the first one's threads.
-        torch.set_num_threads(int(ray.get_runtime_context().get_assigned_resources()["CPU"]))
-        try:
-            return RayTaskRunner._run_prefect_task(*arguments, **options)
-        finally:
-            # Ray may end the worker as soon as it returns, with the task's last state unsent.
-            EventsWorker.drain_all()
-            APILogWorker.drain_all()
+def _use_assigned_cpus() -> None:
+    """A worker is reused for tasks of other sizes, and torch would keep the first one's threads."""
+    torch.set_num_threads(int(ray.get_runtime_context().get_assigned_resources()["CPU"]))
 
 
 class RayTasks(Tasks):
@@ -44,7 +34,7 @@ class RayTasks(Tasks):
         self._no_int8 = job.config.precision == "auto" and (self._gpus or _cpus_differ(nodes))
 
     def runner(self) -> Any:
-        return Runner()
+        return ray_task_runner(_use_assigned_cpus)
 
     def submit(
         self, name: str, after: Sequence[Future], work: Callable[..., Stage], *arguments: Any
