@@ -32,7 +32,7 @@ class TrainingSpec(Settings):
     settings: Wikipedia2VecSettings
     seed: int
     articles: int
-    pages: Path  # an Arrow file, for `Pages`
+    pages: Path  # an Arrow file, for `DumpDB`
     table: Path  # where the vectors go
 
     @property

@@ -6,18 +6,13 @@ Run as a script, with a `TrainingSpec` in JSON. Progress goes to stdout, a line 
 import os
 import sys
 import threading
-from array import array
-from typing import Any
 
-import numpy as np
 from wikipedia2vec import dictionary, mention_db, wikipedia2vec
-from wikipedia2vec.link_graph import LinkGraph
 from wikipedia2vec.utils.tokenizer.regexp_tokenizer import RegexpTokenizer
 
 from wikityper.extractors.entities.published import entity_vectors
 from wikityper.extractors.entities.table import write_table
-from wikityper.extractors.entities.wikipedia2vec.dump_db import DumpDB
-from wikityper.extractors.entities.wikipedia2vec.patches import adapt_package
+from wikityper.extractors.entities.wikipedia2vec.internals import DumpDB, link_graph, patch_package
 from wikityper.extractors.entities.wikipedia2vec.process import TrainingSpec
 from wikityper.extractors.lexical.terms import UNSPACED
 
@@ -28,48 +23,29 @@ TOKENIZER = RegexpTokenizer(rf"[{_UNSPACED}]|[^\s{_UNSPACED}{_PUNCTUATION}]+")
 CHUNK_PAGES = 100
 
 
-def _link_graph(pages: DumpDB, names: Any) -> LinkGraph:
-    """Undirected, so that an entity without an article learns from those that link to it."""
-    sources, targets = array("q"), array("q")
-    for title in pages.titles():
-        if (source := names.get_entity_index(title)) >= 0:
-            found = [
-                index for index in map(names.get_entity_index, pages.links(title)) if index >= 0
-            ]
-            sources.extend([source] * len(found))
-            targets.extend(found)
-    size = len(names)
-    starts, ends = np.concatenate([sources, targets]), np.concatenate([targets, sources])
-    starts, ends = np.divmod(np.unique(starts * size + ends), size)
-    offsets = np.searchsorted(starts, np.arange(names.entity_offset, size + 1))
-    return LinkGraph(
-        names, ends.astype(np.int32), offsets.astype(np.int32), {"dictionary": names.uuid}
-    )
-
-
-def train(job: TrainingSpec) -> None:
-    adapt_package(job.seed)
-    pages = DumpDB(job.pages)
-    pool = {"pool_size": job.settings.workers, "chunk_size": CHUNK_PAGES}
-    names = dictionary.Dictionary.build(
+def train(spec: TrainingSpec) -> None:
+    patch_package(spec.seed)
+    pages = DumpDB(spec.pages)
+    pool = {"pool_size": spec.settings.workers, "chunk_size": CHUNK_PAGES}
+    vocabulary = dictionary.Dictionary.build(
         pages,
         TOKENIZER,
         lowercase=True,
         min_word_count=5,
-        min_entity_count=job.settings.min_entity_count,
+        min_entity_count=spec.settings.min_entity_count,
         min_paragraph_len=5,
-        category=True,  # these two would filter by title, and links hold only articles already
+        category=True,  # True turns these two title filters off: links lead only to articles
         disambi=True,
         **pool,
     )
-    if not names.entity_size:
-        write_table(job.table, [])
+    if not vocabulary.entity_size:
+        write_table(spec.table, [])
         return
     mentions = None
-    if job.settings.mentions:
+    if spec.settings.mentions:
         mentions = mention_db.MentionDB.build(
             pages,
-            names,
+            vocabulary,
             TOKENIZER,
             min_link_prob=0.2,
             min_prior_prob=0.01,
@@ -77,26 +53,26 @@ def train(job: TrainingSpec) -> None:
             case_sensitive=False,
             **pool,
         )
-    model = wikipedia2vec.Wikipedia2Vec(names)
+    model = wikipedia2vec.Wikipedia2Vec(vocabulary)
     model.train(
         pages,
-        _link_graph(pages, names),
+        link_graph(pages, vocabulary),
         mentions,
         TOKENIZER,
         sentence_detector=None,
-        dim_size=job.settings.dimensions,
-        init_alpha=job.settings.learning_rate,
+        dim_size=spec.settings.dimensions,
+        init_alpha=spec.settings.learning_rate,
         min_alpha=0.0001,
         window=5,
-        negative=job.settings.negatives,
+        negative=spec.settings.negatives,
         word_neg_power=0.75,
         entity_neg_power=0,
         sample=1e-4,
-        iteration=job.iterations,
-        entities_per_page=job.settings.entities_per_page,
+        iteration=spec.iterations,
+        entities_per_page=spec.settings.entities_per_page,
         **pool,
     )
-    write_table(job.table, entity_vectors(model))
+    write_table(spec.table, entity_vectors(model))
 
 
 def _exit_with_parent() -> None:
