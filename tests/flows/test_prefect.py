@@ -4,8 +4,10 @@ import sys
 import time
 from pathlib import Path
 
+from tests.docs import ROOT
 from tests.runs import computed, record
 from wikityper.extractors.text import Text
+from wikityper.flows.session import QUIET
 
 COMMAND = Path(sys.executable).with_name("wikityper")
 
@@ -104,3 +106,13 @@ def test_light_commands_import_neither_torch_nor_prefect(wikityper, inputs, tmp_
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
         assert "argparse" in imported
         assert not imported & {"torch", "prefect", "transformers"}, arguments
+
+
+def test_runs_from_python_leave_the_environment_as_it_was(tmp_path):
+    # This process has the variables of its own Prefect session.
+    environment = {name: value for name, value in os.environ.items() if name not in QUIET}
+    environment.pop("TORCHINDUCTOR_CACHE_DIR", None)
+    environment |= {"no_proxy": "localhost", "PREFECT_HOME": str(tmp_path / "prefect")}
+    command = [sys.executable, "-m", "tests.flows.two_runs", tmp_path / "ws"]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

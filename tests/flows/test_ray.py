@@ -134,6 +134,11 @@ def test_so_do_two_nodes_when_a_worker_is_killed(isolated, options, tmp_path):
     )
 
 
+def test_runs_from_python_leave_none_of_rays_variables(isolated):
+    done = isolated(f"PYTHONPATH={ROOT} python -m tests.flows.two_runs ws ray.address=local")
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_missing_extra_or_cluster_is_named(wikityper, inputs, tmp_path, monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

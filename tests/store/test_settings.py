@@ -1,6 +1,8 @@
+import os
 from pathlib import Path
 
 import pytest
+from pyarrow import fs
 
 from wikityper.common.errors import InputError
 from wikityper.store.store import Store, StoreSettings
@@ -32,6 +34,20 @@ def test_credentials_are_sought_in_the_environment_only(tmp_path, monkeypatch):
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY", raising=False)
     with pytest.raises(InputError, match="set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"):
         Store(StoreSettings(path="s3://wiki", endpoint="http://127.0.0.1:1"), tmp_path)
+
+
+def test_ec2s_metadata_service_is_off_only_while_connecting(tmp_path, monkeypatch):
+    def client(**options):
+        assert os.environ["AWS_EC2_METADATA_DISABLED"] == "true"
+        return fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
+
+    (tmp_path / "on-disk").mkdir()
+    monkeypatch.setattr(fs, "S3FileSystem", client)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tester")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hush")
+    monkeypatch.delenv("AWS_EC2_METADATA_DISABLED", raising=False)
+    Store(StoreSettings(path="s3://on-disk", endpoint="http://127.0.0.1:1"), tmp_path)
+    assert "AWS_EC2_METADATA_DISABLED" not in os.environ
 
 
 def test_a_linked_folder_counts_as_shared(tmp_path):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
+from wikityper.common.environment import temporary_environment
 from wikityper.common.files import write_json
 from wikityper.common.progress import note
 from wikityper.flows.failures import cause_of, explained
@@ -20,7 +21,8 @@ def run(
     workspace: Workspace, given: Mapping[str, Any], last: "Last" = "predict", refit: bool = False
 ) -> dict[str, Any]:
     """Run with the saved options and these new ones, and return what run.json then holds."""
-    with workspace.writing():
+    set_by_torch = {"TORCHINDUCTOR_CACHE_DIR": None}
+    with temporary_environment(set_by_torch), workspace.writing():
         return run_locked(workspace, given, last, refit)
 
 

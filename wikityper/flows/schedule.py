@@ -1,7 +1,6 @@
 """A workspace's Prefect deployment: served by this process, or left to a work pool."""
 
 import asyncio
-import os
 import shlex
 import time
 from collections.abc import Mapping
@@ -20,6 +19,7 @@ from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
+from wikityper.common.environment import temporary_environment
 from wikityper.common.errors import InputError
 from wikityper.common.progress import note
 from wikityper.flows.artifacts import name_in_prefect
@@ -112,7 +112,6 @@ def worker_command(pool: str) -> str:
 
 def serve(deployment: RunnerDeployment, session: Session) -> None:
     """Start each run in a process of its own, one at a time, until stopped."""
-    os.environ["PYTHONSAFEPATH"] = "1"  # a run must not import from the current folder
 
     async def poll() -> None:
         runner = Runner(limit=1, pause_on_shutdown=False)
@@ -121,7 +120,9 @@ def serve(deployment: RunnerDeployment, session: Session) -> None:
 
     while True:
         try:
-            return asyncio.run(poll())
+            # A run must not import modules from the current folder.
+            with temporary_environment({"PYTHONSAFEPATH": "1"}):
+                return asyncio.run(poll())
         except Exception as error:
             if session.embedded:
                 raise OSError("Prefect's server has stopped answering; start again") from error

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from wikityper.common.environment import temporary_environment, unless_set
 from wikityper.common.errors import InputError
 from wikityper.flows.prefect_internals import flush_events_and_logs
 
@@ -33,19 +34,22 @@ class Session:
         return not self._url
 
     def __enter__(self) -> "Session":
-        for name, value in QUIET.items():
-            os.environ.setdefault(name, value)
         self._settings: dict[Any, str] = {}
-        with ExitStack() as self._stack:
+        with ExitStack() as stack:
+            stack.enter_context(temporary_environment(unless_set(QUIET)))
+            self._stack = stack.enter_context(ExitStack())
             # Only Prefect can say whether a profile names a server, and it is slow to import.
+            # So start one meanwhile, and stop it again if it is not needed.
             likely = "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL")
             server = self._start_server() if likely else None
             from prefect.settings import get_current_settings
 
             self._url = get_current_settings().api.url
-            if not self._url:
+            if self._url:
+                self._stack.close()
+            else:
                 self._use(server or self._start_server())
-                self._stack = self._stack.pop_all()
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -79,7 +83,9 @@ class Session:
             "api.url": f"http://127.0.0.1:{int(server.stdout.readline())}/api",
             "api.auth_string": self._password,
         }
-        os.environ["no_proxy"] = ",".join(filter(None, (_no_proxy(), "127.0.0.1")))
+        hosts = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")).split(",")
+        no_proxy = ",".join(dict.fromkeys(filter(None, [*hosts, "127.0.0.1"])))
+        self._stack.enter_context(temporary_environment({"no_proxy": no_proxy}))
 
     @contextmanager
     def connected(self) -> Iterator[None]:
@@ -103,7 +109,3 @@ class Session:
             self._log.seek(0)
             last_words = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
             raise OSError("\n".join([f"Prefect's server did not start ({fault})", *last_words]))
-
-
-def _no_proxy() -> str:
-    return os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs
 
+from wikityper.common.environment import temporary_environment, unless_set
 from wikityper.common.errors import InputError
 from wikityper.common.files import atomic
 
@@ -101,17 +102,18 @@ class Folder:
 def _connect(
     path: str, endpoint: str | None, region: str, key: str, secret: str, token: str | None
 ) -> fs.FileSystem:
-    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")  # all it could tell is given here
-    system = fs.S3FileSystem(
-        access_key=key,
-        secret_key=secret,
-        session_token=token,
-        region=region,
-        endpoint_override=endpoint,
-        connect_timeout=10,
-        request_timeout=60,
-        allow_delayed_open=True,  # a small file then takes one request
-    )
+    # The client would wait for EC2's metadata service, though it has credentials and a region.
+    with temporary_environment(unless_set({"AWS_EC2_METADATA_DISABLED": "true"})):
+        system = fs.S3FileSystem(
+            access_key=key,
+            secret_key=secret,
+            session_token=token,
+            region=region,
+            endpoint_override=endpoint,
+            connect_timeout=10,
+            request_timeout=60,
+            allow_delayed_open=True,  # a small file then takes one request
+        )
     try:
         Folder(system, path).entries()
     except OSError as error:

@@ -62,7 +62,9 @@ def train_transe(data: FitData, training: Training) -> Iterator[Block]:
             file.write(np.stack(numbers, 1).astype(np.uint32).data)
         file.flush()
         edges = np.memmap(file, np.uint32, "r").reshape(-1, 3)
-        vectors = _train(edges, len(entities), len(relations), training)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* is deprecated", module="torchbiggraph")
+            vectors = _train(edges, len(entities), len(relations), training)
     yield from in_blocks(entities, vectors)
 
 
@@ -76,7 +78,6 @@ def _check_memory(entities: int, dimensions: int) -> None:
 
 
 def _train(edges: np.ndarray, entities: int, relations: int, training: Training) -> np.ndarray:
-    warnings.filterwarnings("ignore", ".* is deprecated", module="torchbiggraph")
     from torchbiggraph.edgelist import EdgeList
     from torchbiggraph.entitylist import EntityList
     from torchbiggraph.losses import SoftmaxLossFunction

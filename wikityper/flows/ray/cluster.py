@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from wikityper.common.environment import temporary_environment, unless_set
 from wikityper.common.errors import InputError
 from wikityper.flows.session import QUIET
 from wikityper.pipeline.settings.cluster import LOCAL, RaySettings
@@ -19,6 +20,7 @@ from wikityper.pipeline.settings.cluster import LOCAL, RaySettings
 T = TypeVar("T")
 CONNECT_SECONDS = 10
 _NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0"}
+_TOKEN = secrets.token_hex()  # one for all runs, since Ray caches it for the life of the process
 
 
 @contextmanager
@@ -27,19 +29,20 @@ def connected(settings: RaySettings, api_url: str, scratch: Path) -> Iterator[li
     if not find_spec("prefect_ray"):
         raise InputError("setting 'ray.address' needs Ray: pip install prefect-ray")
     local = settings.address == LOCAL
-    os.environ.update(_NO_REPORTS)
+    variables: dict[str, str | None] = {**_NO_REPORTS, "PYTHONBREAKPOINT": None}  # Ray sets it
     if local:
         # Ray runs any code sent to its ports: keep to 127.0.0.1, and ask other users for a token.
-        os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_MODE="token")
-        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())
+        variables |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
+        variables |= unless_set({"RAY_AUTH_TOKEN": _TOKEN})
     else:
         _check_listening(str(settings.address))
-    import ray  # it reads those variables as it is imported
-
     # Never the whole environment: Ray keeps and logs this, and workers have their own credentials.
     passed = {name: os.environ[name] for name in (*QUIET, "no_proxy") if name in os.environ}
     own = {"include_dashboard": False, "num_cpus": max(os.cpu_count() or 1, settings.workers)}
-    with redirect_stdout(sys.stderr):  # Ray prints its messages where results belong
+    # Ray prints its messages to stdout, which is for results.
+    with temporary_environment(variables), redirect_stdout(sys.stderr):
+        import ray  # it reads those variables as it is imported
+
         _init(settings, passed, own if local else {})
         try:
             if not local:
