@@ -143,7 +143,7 @@ def test_a_missing_extra_or_cluster_is_named(wikityper, inputs, tmp_path, monkey
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"ray.address=127.0.0.1:{deaf.getsockname()[1]}"
-        for installed, cause in [(False, "pip install prefect-ray"), (True, "nothing answers")]:
+        for installed, cause in [(False, "pip install '.[ray]'"), (True, "nothing answers")]:
             monkeypatch.setattr(cluster, "find_spec", lambda name, found=installed: found)
             printed = wikityper("ingest", tmp_path / "ws", *inputs, "--set", address, status=2)
             assert cause in printed.err

@@ -20,6 +20,7 @@ from wikityper.pipeline.settings.cluster import LOCAL, RaySettings
 T = TypeVar("T")
 CONNECT_SECONDS = 10
 _NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0"}
+_SET_BY_RAY = ("PYTHONBREAKPOINT", "RAY_CLIENT_MODE")
 _TOKEN = secrets.token_hex()  # one for all runs, since Ray caches it for the life of the process
 
 
@@ -27,9 +28,12 @@ _TOKEN = secrets.token_hex()  # one for all runs, since Ray caches it for the li
 def connected(settings: RaySettings, api_url: str, scratch: Path) -> Iterator[list[dict[str, Any]]]:
     """Gives the resources of each node."""
     if not find_spec("prefect_ray"):
-        raise InputError("setting 'ray.address' needs Ray: pip install prefect-ray")
+        raise InputError(
+            "setting 'ray.address' needs the extra 'ray': "
+            "run pip install '.[ray]' in wikityper's folder"
+        )
     local = settings.address == LOCAL
-    variables: dict[str, str | None] = {**_NO_REPORTS, "PYTHONBREAKPOINT": None}  # Ray sets it
+    variables = _NO_REPORTS | dict.fromkeys(_SET_BY_RAY)
     if local:
         # Ray runs any code sent to its ports: keep to 127.0.0.1, and ask other users for a token.
         variables |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
