@@ -14,7 +14,7 @@ RUN case "$DEVICE" in \
         *) echo "DEVICE is cpu or cuda" >&2; exit 1 ;; \
     esac \
     && uv pip install --python /opt/wikityper --no-cache --compile-bytecode $backend \
-        --constraints constraints.txt --requirements pyproject.toml
+        --constraints constraints.txt --requirements pyproject.toml --extra wikipedia2vec
 COPY . .
 RUN uv pip install --python /opt/wikityper --no-cache --compile-bytecode --no-deps .
 

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.wikis import content_of, page, write_dump, write_labels
@@ -124,3 +126,11 @@ def test_a_misspelt_option_gets_a_hint(wikityper, capfd):
     with pytest.raises(SystemExit, match="2"):
         wikityper("run", "ws", "--lables", "labels.csv")
     assert "did you mean '--labels'" in capfd.readouterr().err
+
+
+def test_a_missing_extra_is_named_before_ingest(wikityper, inputs, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "wikipedia2vec", None)
+    for command in (["run"], ["schedule", "--cron", "0 3 * * 1"]):
+        printed = wikityper(*command, tmp_path / "ws", *inputs, "--aspects", "links", status=2)
+        assert "pip install '.[wikipedia2vec]'" in printed.err
+    assert not list(tmp_path.glob("ws/**/*.parquet"))

@@ -13,6 +13,7 @@ environment = dict(os.environ)
 import wikityper  # noqa: E402
 from wikityper.app.commands.demo import example_options  # noqa: E402
 
+sys.modules["wikipedia2vec"] = None  # the example must run without this extra
 workspace = Path(sys.argv[1])
 options = example_options(workspace) | {"aspects": ["lexical", "links"]}
 for _ in range(2):

@@ -15,6 +15,7 @@ from wikityper.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
     from wikityper.flows.dag import Last
+    from wikityper.pipeline.job import Job
 
 
 def run(
@@ -51,10 +52,12 @@ def run_locked(
         options.update(given)
         job = Job(workspace, options.config(), refit, unattended)
         job.check_inputs()
-        # A missing model shows at once. A run without labels may not need the other aspects'.
+        # Find a missing model or package before the long stages. Without labels, only the base
+        # model is sure to be used.
         for name in job.config.aspects if last != "ingest" else ():
             if name == BASE or last == "extract" or job.config.labels:
                 job.extractor(name).identity()
+                check_installed(job, name)
         dag_runs = []
 
         def ingested() -> None:
@@ -73,6 +76,14 @@ def run_locked(
 
             write_report(job, record)
     return record
+
+
+def check_installed(job: "Job", aspect: str) -> None:
+    """Raise InputError if the aspect needs an extra that is missing."""
+    from wikityper.extractors.entities.links import Links
+
+    if isinstance(extractor := job.extractor(aspect), Links):
+        extractor.check_installed(has_triples=bool(job.config.triples))
 
 
 @contextmanager

@@ -2,6 +2,7 @@ import bz2
 import random
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -147,6 +148,32 @@ def test_a_pickle_is_loaded_only_on_request(tmp_path):
     assert encode(extractor, [Article("enwiki", links=["New York"])]).values.tolist() == [[1, 0]]
     with pytest.raises(InputError):
         fitted(links(vectors=path.rename(tmp_path / "disguised.txt")), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("settings", "has_triples", "needed"),
+    [
+        ({}, False, True),
+        ({}, True, False),
+        ({"train": True}, True, True),
+        ({"train": False}, False, False),
+        ({"graph_vectors": "items.tsv"}, False, False),
+        ({"vectors": "enwiki.txt.bz2"}, False, False),
+        ({"vectors": "enwiki.pkl.bz2", "allow_pickle": True}, True, True),
+    ],
+)
+def test_only_training_and_pickles_need_the_extra(monkeypatch, settings, has_triples, needed):
+    monkeypatch.setitem(sys.modules, "wikipedia2vec", None)
+    with pytest.raises(InputError, match="needs the extra") if needed else nullcontext():
+        links(**settings).check_installed(has_triples)
+
+
+def test_without_the_extra_text_vectors_work_and_triples_without_ids_do_not(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "wikipedia2vec", None)
+    extractor = fitted(links(vectors=published(tmp_path)), tmp_path / "text")
+    assert encode(extractor, [Article("enwiki", links=["Oslo"])]).values.tolist() == [[0, 1]]
+    with pytest.raises(InputError, match="needs the extra"):
+        fitted(links(), tmp_path / "triples", statements=STATEMENTS, corpus=linked_pages())
 
 
 def test_impossible_settings_are_refused(tmp_path):

@@ -27,7 +27,10 @@ from wikityper.extractors.entities.titles import (
     train_titles,
 )
 from wikityper.extractors.entities.transe import Training
-from wikityper.extractors.entities.wikipedia2vec.process import Wikipedia2VecSettings
+from wikityper.extractors.entities.wikipedia2vec.process import (
+    Wikipedia2VecSettings,
+    require_package,
+)
 from wikityper.store.features import Features
 
 TITLES = "titles.safetensors"
@@ -73,6 +76,18 @@ class Links(Extractor[LinksSettings, Linked]):
         if self.settings.vectors and self.settings.train is True:
             raise InputError("set links.vectors or links.train=true, not both")
         return {}
+
+    def check_installed(self, has_triples: bool) -> None:
+        """Refuse before ingest if `fit` is sure to need the wikipedia2vec package and lacks it."""
+        settings = self.settings
+        if settings.vectors:
+            needed = ".pkl" in settings.vectors.suffixes
+        elif settings.train == "auto":
+            needed = not (has_triples or settings.graph_vectors)
+        else:
+            needed = settings.train
+        if needed:
+            require_package()
 
     def basis(self, data: FitData) -> np.ndarray:
         wiki = self._wiki(data)
@@ -162,10 +177,12 @@ class Links(Extractor[LinksSettings, Linked]):
                     "--set links.allow_pickle=true if you trust this one",
                     settings.vectors,
                 )
+            require_package()
             write_table(table, unpickle_wikipedia2vec(settings.vectors))
         elif settings.vectors:
             write_table(table, read_wikipedia2vec(settings.vectors))
         elif self._trains(data):
+            require_package()
             train_titles(data, wiki, table, settings)
         else:
             write_table(table, [])

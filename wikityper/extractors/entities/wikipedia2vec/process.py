@@ -5,15 +5,26 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import Field
 
+from wikityper.common.errors import InputError
 from wikityper.common.progress import progress
 from wikityper.common.settings import Settings
 from wikityper.extractors.entities.table import MAX_DIMENSIONS
 
 MIN_PAGE_VISITS = 5000  # a few iterations over a small wiki are too few steps
+
+
+def require_package() -> None:
+    if not find_spec("wikipedia2vec"):
+        raise InputError(
+            "the aspect 'links' needs the extra 'wikipedia2vec' to train vectors or to read a "
+            ".pkl file: run pip install '.[wikipedia2vec]' in wikityper's folder, or pass "
+            "published text vectors with --set links.vectors=FILE"
+        )
 
 
 class Wikipedia2VecSettings(Settings):
