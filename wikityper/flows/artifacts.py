@@ -1,4 +1,4 @@
-"""A run's figures as Prefect artifacts. Tables only: they hold numbers and checked names."""
+"""A run's figures as Prefect artifacts. No Markdown, so that no name can inject markup."""
 
 import json
 import re
@@ -11,11 +11,11 @@ from prefect.client.schemas.actions import ArtifactCreate
 from wikityper.common.hashing import digest
 from wikityper.pipeline.workspace import Workspace
 
-Rows = list[dict[str, Any]]
+Table = list[dict[str, Any]]
 
 
 def name_in_prefect(workspace: Workspace) -> str:
-    """Fit for an artifact's key and a deployment's name, and distinct for folders of one name."""
+    """A valid artifact key and deployment name. A hash tells same-named folders apart."""
     root = workspace.root.resolve()
     words = re.findall("[a-z0-9]+", root.name.lower()[:40])
     return "-".join([*words, digest(bytes(root))[:6]])
@@ -42,7 +42,7 @@ def publish(workspace: Workspace, record: dict[str, Any], flow_run_id: UUID) -> 
                 client.create_artifact(artifact)
 
 
-def _stages(record: dict[str, Any]) -> Rows:
+def _stages(record: dict[str, Any]) -> Table:
     return [
         {"stage": stage["name"]}
         | {key: stage[key] for key in ("seconds", "computed", "reused")}
@@ -51,7 +51,7 @@ def _stages(record: dict[str, Any]) -> Rows:
     ]
 
 
-def _metrics(record: dict[str, Any]) -> Rows:
+def _metrics(record: dict[str, Any]) -> Table:
     parts = {
         "validation": record["validation"],
         "validation of the model held back": record.get("held_back"),
@@ -70,7 +70,7 @@ def _metrics(record: dict[str, Any]) -> Rows:
     ]
 
 
-def _cascade(record: dict[str, Any]) -> Rows:
+def _cascade(record: dict[str, Any]) -> Table:
     return [
         {
             "step": ", ".join(step["aspects"]),
@@ -81,7 +81,7 @@ def _cascade(record: dict[str, Any]) -> Rows:
     ]
 
 
-def _changes(record: dict[str, Any]) -> Rows:
+def _changes(record: dict[str, Any]) -> Table:
     return [{"wiki": wiki} | counts for wiki, counts in record.get("changes", {}).items()]
 
 

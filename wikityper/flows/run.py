@@ -37,7 +37,7 @@ def run_locked(
     """`run`, for a caller that holds the workspace's lock."""
     started = time.perf_counter()
     with explained(workspace), Session() as session:
-        # These take seconds to import, in which the server starts.
+        # Imported here, so that the server starts during the seconds that they take.
         from prefect.runtime import flow_run
 
         from wikityper.classifier.adapter import BASE
@@ -69,9 +69,9 @@ def run_locked(
                 stages = retry_after_damage(job, lambda: run_dag(job, last, ingested))
             record = record_of(stages, time.perf_counter() - started)
             write_json(workspace.last_run, record)
-            with _dispensable("Prefect's artifacts"):
+            with _warn_on_failure("Prefect's artifacts"):
                 publish(workspace, record, UUID(flow_run.id or dag_runs[-1]))
-        with _dispensable(str(workspace.report)):
+        with _warn_on_failure(str(workspace.report)):
             from wikityper.report import write_report
 
             write_report(job, record)
@@ -87,7 +87,8 @@ def check_installed(job: "Job", aspect: str) -> None:
 
 
 @contextmanager
-def _dispensable(what: str) -> Iterator[None]:
+def _warn_on_failure(what: str) -> Iterator[None]:
+    """For outputs that are not worth failing a finished run for."""
     try:
         yield
     except Exception as error:

@@ -51,7 +51,7 @@ def next_time(cron: str, timezone: str) -> datetime:
 
 
 def save_options(workspace: Workspace, given: Mapping[str, Any], runs_here: bool) -> None:
-    """Refuse now what would fail the first run."""
+    """Save the options, after the checks that would otherwise fail the first scheduled run."""
     exists, options = workspace.exists(), Options(workspace)
     options.update(given)
     config = options.config()
@@ -101,7 +101,7 @@ def register(
 
 
 def process_pool(name: str) -> WorkPoolCreate:
-    """What is created if the server has no pool of this name."""
+    """The work pool to create if the server has none of this name."""
     template = ProcessWorker.get_default_base_job_template()
     try:
         return WorkPoolCreate(name=name, type=ProcessWorker.type, base_job_template=template)

@@ -53,7 +53,10 @@ def _attempt(workspace: Workspace) -> State:
 
 
 def _close_earlier_runs() -> None:
-    """With the lock held, no other run is alive, and this one does the work of all that are due."""
+    """Mark this deployment's overdue runs as skipped, and its "running" ones as crashed.
+
+    The caller holds the workspace's lock, so no other run is alive.
+    """
     context = FlowRunContext.get()
     if not (context and context.flow_run and context.flow_run.deployment_id):
         return

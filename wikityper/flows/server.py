@@ -1,8 +1,8 @@
 """Prefect's embedded server as a child process: prints its port, and stops when stdin closes.
 
-Prefect would start the same application itself, but only once asked for a client, on the user's
-terminal, and to outlive a killed run. With --scheduler, it also turns schedules into runs.
-It leaves the database alone until a byte on stdin says that it is needed.
+Prefect's own ephemeral server starts late, writes to the user's terminal and outlives a killed run.
+This one starts early, and leaves the database alone until a byte on stdin says that it is needed.
+With --scheduler, it also turns schedules into runs.
 """
 
 import gc
@@ -38,7 +38,7 @@ def main() -> None:
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
 
-    gc.disable()  # while it starts, there is much to search and little to find
+    gc.disable()  # the imports make many objects and little garbage, so collecting only costs time
     import uvicorn
     from prefect.settings import get_current_settings
 

@@ -13,7 +13,7 @@ from wikityper.common.environment import temporary_environment, unless_set
 from wikityper.common.errors import InputError
 from wikityper.flows.prefect_internals import flush_events_and_logs
 
-# Prefect reads these as it is imported. Faults reach the user from the command, once.
+# Prefect reads these as it is imported. Its console log is off, or errors would show twice.
 QUIET = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -40,8 +40,8 @@ class Session:
             self._stack = stack.enter_context(ExitStack())
             # Only Prefect can say whether a profile names a server, and it is slow to import.
             # So start one meanwhile, and stop it again if it is not needed.
-            likely = "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL")
-            server = self._start_server() if likely else None
+            likely_needed = "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL")
+            server = self._start_server() if likely_needed else None
             from prefect.settings import get_current_settings
 
             self._url = get_current_settings().api.url
@@ -77,8 +77,8 @@ class Session:
 
     def _use(self, server: "subprocess.Popen[bytes]") -> None:
         assert server.stdin and server.stdout
-        with suppress(BrokenPipeError):  # `connected` says why it has gone
-            server.stdin.write(b"!")
+        with suppress(BrokenPipeError):  # if the server has died, `connected` reports why
+            server.stdin.write(b"!")  # tells it to open the database and serve
         self._settings = {
             "api.url": f"http://127.0.0.1:{int(server.stdout.readline())}/api",
             "api.auth_string": self._password,
@@ -94,18 +94,18 @@ class Session:
         from prefect.settings import temporary_settings
 
         with temporary_settings(self._settings):
-            patience = {"timeout": START_SECONDS} if self._settings else None
-            with get_client(sync_client=True, httpx_settings=patience) as client:
+            http_options = {"timeout": START_SECONDS} if self._settings else None
+            with get_client(sync_client=True, httpx_settings=http_options) as client:
                 self._check(client.api_healthcheck())
             try:
                 yield
             finally:
                 flush_events_and_logs()
 
-    def _check(self, fault: Exception | None) -> None:
-        if fault and self._url:
-            raise InputError(f"PREFECT_API_URL is {self._url}, but no server answers ({fault})")
-        if fault:
+    def _check(self, error: Exception | None) -> None:
+        if error and self._url:
+            raise InputError(f"PREFECT_API_URL is {self._url}, but no server answers ({error})")
+        if error:
             self._log.seek(0)
-            last_words = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
-            raise OSError("\n".join([f"Prefect's server did not start ({fault})", *last_words]))
+            log_tail = self._log.read().decode(errors="replace").strip().splitlines()[-3:]
+            raise OSError("\n".join([f"Prefect's server did not start ({error})", *log_tail]))

@@ -1,4 +1,4 @@
-"""Goes through a store, and keeps of each feature set what is needed."""
+"""Garbage collection: removes the rows and feature sets that no workspace needs."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,7 +28,10 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Collection:
-    """`own` gives, for an aspect, the keys that the first of `users` needs of each set."""
+    """One `gc` of a store. The first of `users` is the workspace that runs it.
+
+    `own(aspect)` gives the keys that this workspace needs, by feature set.
+    """
 
     store: Folder
     users: Sequence[User]
@@ -47,7 +50,7 @@ class Collection:
             elif sets:
                 own = self.own(aspect)
                 yield from (self._collect(aspect, name, own) for name in sets)
-                self._tidy(aspect)
+                self._remove_leftovers(aspect)
 
     def _collect(self, aspect: str, name: str, own: Mapping[str, np.ndarray]) -> Outcome:
         folder = self.store / aspect / name
@@ -65,7 +68,7 @@ class Collection:
             folder.remove_if_empty()
         return Outcome(aspect, name, before, after)
 
-    def _tidy(self, aspect: str) -> None:
+    def _remove_leftovers(self, aspect: str) -> None:
         used = {name for user in self.users for name in user.claims.get(aspect, {}).values()}
         self._remove(Users(self.store).key_lists(aspect), lambda file: file not in used)
         self._remove(self.store / aspect, lambda file: file.startswith(UNFINISHED))
@@ -81,7 +84,7 @@ def _folders_in(folder: Folder) -> list[str]:
 
 
 def _is_ours(aspect: Folder, name: str) -> bool:
-    """A store may lie among the user's other files, which are not for `gc` to judge."""
+    """Whether wikityper wrote this set. The user's other files in the store are never removed."""
     if name in _folders_in(aspect) and (files := (aspect / name).entries()):
         ours = {file for file in files if shard.NAME.fullmatch(file) or file.startswith(UNFINISHED)}
         return bool(ours) and not any(file.endswith(".parquet") for file in files.keys() - ours)

@@ -27,7 +27,7 @@ def compact(
 ) -> tuple[Size, Size]:
     """Keep the rows of these lists of keys, in their order, and give the size before and after.
 
-    A shard goes only once its rows are in new ones, so a kill leaves at worst some rows twice.
+    A shard is removed only once its rows are in new ones, so a kill at worst duplicates rows.
     `check` is called before each removal. A dry run estimates the bytes.
     """
     stored = FeatureSet(folder, repair=not dry_run)

@@ -17,7 +17,7 @@ from wikityper.store.folder import Folder
 from wikityper.store.shard import DamagedShardError, Shard, rows_of, write_shard
 
 ROWS_PER_SHARD = 8192
-SECONDS_PER_SHARD = 20  # with the chunks under way, a crash loses under a minute
+SECONDS_PER_SHARD = 20  # so that a crash loses under a minute, counting the chunks in progress
 GROUPS_AT_ONCE = 8
 CACHED_GROUPS = 16  # so that a pass in corpus order reads each row group once
 READERS = 8
@@ -25,7 +25,7 @@ LISTINGS = 20  # how often a reader looks again for shards that `gc` keeps repla
 
 
 class FeatureSet:
-    """The rows that were committed when it was opened. It follows them through a compaction."""
+    """Reads the rows that were committed when it was opened, even if `gc` moves them since."""
 
     def __init__(self, folder: Folder, repair: bool = True):
         self.folder, self._repair = folder, repair
@@ -54,7 +54,7 @@ class FeatureSet:
                     return Features.placed(list(self._parts(rows[order])), order)
                 except FileNotFoundError:
                     self._open()
-        raise self._restless()
+        raise self._unstable_error()
 
     def shards_of(self, keys: np.ndarray) -> np.ndarray:
         """The position in `shards` of the one that each key is read from."""
@@ -77,7 +77,7 @@ class FeatureSet:
         self._present = np.concatenate(present)
 
     def _indexes(self) -> dict[Shard, tuple[pa.Table, list[int]]]:
-        """Of every shard. One that has gone was replaced, so list again for what replaced it."""
+        """Every shard's index. If `gc` replaces one meanwhile, the folder is listed again."""
         read: dict[str, tuple[Shard, tuple[pa.Table, list[int]]]] = {}
         tried: set[str] = set()
         for _ in range(LISTINGS):
@@ -95,7 +95,7 @@ class FeatureSet:
                         gone = True
             if not gone:
                 return dict(read[name] for name in names if name in read)
-        raise self._restless()
+        raise self._unstable_error()
 
     def _rows(self, keys: np.ndarray) -> np.ndarray:
         if (rows := self._index.find(keys)).min(initial=0) < 0:
@@ -130,7 +130,7 @@ class FeatureSet:
             tables = pool.map(read, by_shard) if len(by_shard) > 1 else map(read, by_shard)
             self._cache.update(zip(groups, chain.from_iterable(tables), strict=True))
 
-    def _restless(self) -> OSError:
+    def _unstable_error(self) -> OSError:
         return OSError(f"the shards of {self.folder} keep changing; try again after `wikityper gc`")
 
 

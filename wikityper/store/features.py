@@ -41,7 +41,7 @@ class Features:
 
     @classmethod
     def placed(cls, parts: Sequence["Features"], places: np.ndarray) -> "Features":
-        """The rows of all the parts, each at its place."""
+        """The parts concatenated and reordered: row i goes to position `places[i]`."""
         width = max(part.values.shape[1] for part in parts)
         values = np.zeros((len(places), width), parts[0].values.dtype)
         present = np.zeros(len(places), bool)

@@ -81,7 +81,7 @@ class Folder:
         except FileNotFoundError:
             return None
         except ValueError as error:
-            if attempts > 1:  # S3 is asked for the size first, and the file may be replaced since
+            if attempts > 1:  # on S3, a file replaced during the read looks damaged
                 return self.read_json(name, attempts - 1)
             raise InputError(f"the file is damaged ({error})", f"{self}/{name}") from error
 

@@ -50,7 +50,7 @@ class Shard:
                 )
         except (pa.ArrowException, OSError) as error:
             # Arrow reports a failing disk or network as it does bad content: tell them apart.
-            if _sound(self._folder.read(self.name)):
+            if _is_intact(self._folder.read(self.name)):
                 raise
             if self._repair:
                 self._folder.remove(self.name)
@@ -72,7 +72,7 @@ def write_shard(folder: Folder, tables: Iterable[pa.Table]) -> int:
         first.schema,
         compression="zstd",
         use_dictionary=False,
-        # Split by byte, the unused part of each float32 compresses to nothing.
+        # The values were float16, so their low bytes are zeros, which this compresses away.
         use_byte_stream_split=["vector.list.element"] if dense else False,
         write_statistics=False,
         write_page_checksum=True,
@@ -95,7 +95,7 @@ def _checked(
     return table, sizes
 
 
-def _sound(content: pa.Buffer) -> bool:
+def _is_intact(content: pa.Buffer) -> bool:
     try:
         file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         for number in range(file.num_row_groups):

@@ -1,4 +1,4 @@
-"""Who uses a shared store, for what, and whether they are at work just now.
+"""The workspaces that use a shared store: the rows that each needs, and whether it is running.
 
 S3 has no locks. A run and a `gc` each announce themselves first and look for the other second, so
 at least one sees the other: the run then waits, or `gc` leaves the run's aspects alone.
@@ -25,7 +25,7 @@ RESUME_SECONDS = 14 * 24 * 3600  # how long the work of a stopped run is kept fo
 class User(msgspec.Struct, frozen=True):
     workspace: str
     host: str
-    started: float  # its last run
+    started: float  # when its last run started
     unfinished: dict[str, int]  # aspects that a run has yet to commit, and since when (ns)
     claims: dict[str, dict[str, str]] = {}  # for each aspect and set, the name of a list of keys
     doing: Literal["run", "gc"] | None = None
@@ -40,7 +40,7 @@ class Users:
         self._folder = store / ".users"
 
     def all(self, now: float) -> dict[str, User]:
-        """By id, at a time of the store's clock. Those who have fallen silent are doing nothing."""
+        """The users by id. `now` is by the store's clock; one with no recent heartbeat is idle."""
         users = {}
         # Some file systems leave out of a listing a file that is being replaced.
         for name, info in (self._folder.entries() | self._folder.entries()).items():
@@ -67,7 +67,7 @@ class Users:
         return self._folder.system.get_file_info(f"{self._folder.path}/{name}.json").mtime_ns / 1e9
 
     def key_lists(self, aspect: str) -> Folder:
-        """Named by content, so that a run sends only those that changed."""
+        """The folder of key lists. Each is named by its hash, so only changed ones are uploaded."""
         return self._folder / "keys" / aspect
 
     def claim(self, aspect: str, sets: Mapping[str, np.ndarray]) -> dict[str, str]:
@@ -91,11 +91,11 @@ class Users:
 
 
 class Presence:
-    """Keeps telling the store that a user is at work."""
+    """A heartbeat: saves the user's file regularly, so that others can tell that it is alive."""
 
     def __init__(self, users: Users, name: str, user: User):
         self._users, self.name, self.user = users, name, user
-        self._heard = time.time()
+        self._last_beat = time.time()
         self._lapsed = False
 
     @contextmanager
@@ -119,7 +119,7 @@ class Presence:
     def announce(self) -> None:
         started = time.time()
         self._users.save(self.name, self.user)
-        self._lapsed, self._heard = self._overdue(), started
+        self._lapsed, self._last_beat = self._overdue(), started
 
     def others(self) -> dict[str, User]:
         users = self._users.all(self._users.saved_at(self.name))
@@ -131,4 +131,4 @@ class Presence:
             raise OSError("the store was out of reach for too long to go on safely; try again")
 
     def _overdue(self) -> bool:
-        return self._lapsed or time.time() - self._heard > SILENCE_SECONDS / 2
+        return self._lapsed or time.time() - self._last_beat > SILENCE_SECONDS / 2

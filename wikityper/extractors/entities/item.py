@@ -7,8 +7,8 @@ from wikityper.corpus.article import Article
 
 class Item(NamedTuple):
     qid: str
-    # The vector is the same in every wiki. But a row that wikis shared would lie in one wiki's
-    # order, and each of the others would read the whole feature set for every batch.
+    # Does not change the vector. It gives each wiki its own rows, stored in that wiki's order:
+    # with shared rows, every batch of another wiki would read from all over the feature set.
     wiki: str = ""
 
     @classmethod

@@ -36,7 +36,7 @@ def union(parts: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def sample(parts: Iterable[np.ndarray]) -> np.ndarray:
-    """The smallest hashes. About the same share of them changes as of the whole set."""
+    """A bottom-k sample, whose share of changed hashes estimates that of the whole set."""
     kept = np.empty(0, np.uint64)
     for part in parts:
         kept = _distinct([kept, part])[:SAMPLE_SIZE]

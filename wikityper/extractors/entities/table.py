@@ -14,7 +14,7 @@ from wikityper.store.features import Features
 
 MAX_DIMENSIONS = 4096
 BLOCK_ROWS = 4096
-_HEADER_BYTES = 504  # the tensors start 8 bytes later
+_HEADER_BYTES = 504  # after its 8-byte length, so that the tensors start at byte 512
 
 
 class Block(NamedTuple):
@@ -28,7 +28,7 @@ def in_blocks(keys: np.ndarray, vectors: np.ndarray) -> Iterator[Block]:
 
 
 def write_table(path: Path, blocks: Iterable[Block]) -> None:
-    """The safetensors library wants whole tensors, so the header is filled in here at the end."""
+    """Write block by block, and the header last: the safetensors library needs whole tensors."""
     keys, width = [np.empty(0, np.uint64)], 0
     with atomic(path) as draft, draft.open("wb") as file:
         file.seek(8 + _HEADER_BYTES)

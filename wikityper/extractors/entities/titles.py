@@ -30,7 +30,7 @@ def train_titles(data: FitData, wiki: str, table: Path, settings: Wikipedia2VecS
 
 
 def known_ids(data: FitData, wiki: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Keys of Wikidata ids and of the titles that they have in `wiki`, the surest first."""
+    """Keys of Wikidata ids and of the titles that they have in `wiki`, most reliable first."""
     prefix = f"{wiki}:"
     if wiki in data.wikis:
         for batch in data.articles(["qid", "title"], wiki):

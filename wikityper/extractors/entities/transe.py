@@ -1,7 +1,7 @@
 """TransE, trained with PyTorch-BigGraph's model, loss and optimisers.
 
-Its own `train` forks workers that race for the weights, so that no seed could repeat a run. Its
-trainer is therefore fed here, in one process.
+BigGraph's own `train` updates the weights from several processes at once, so no seed repeats a run.
+The training loop here uses one process.
 """
 
 import math
@@ -28,8 +28,8 @@ CLASS_RELATIONS = ("P31", "P279")  # labels are made from them, so they would gi
 BATCH_SIZE = 2000
 BATCH_NEGATIVES = 50
 UNIFORM_NEGATIVES = 50
-# Translations learn this many times faster than entities. They then outweigh them, so that an
-# entity's vector tells which relations it has, and thus its type, more than who its neighbours are.
+# The relations' learning rate, as a multiple of the entities'. A high one makes an entity's vector
+# reflect which relations it has, and so its type, more than which neighbours.
 RELATION_RATE = 30
 INITIAL_SCALE = 1e-3
 MIN_STEPS = 100  # a few epochs of a small graph are too few steps

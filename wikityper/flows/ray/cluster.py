@@ -35,19 +35,22 @@ def connected(settings: RaySettings, api_url: str, scratch: Path) -> Iterator[li
     local = settings.address == LOCAL
     variables = _NO_REPORTS | dict.fromkeys(_SET_BY_RAY)
     if local:
-        # Ray runs any code sent to its ports: keep to 127.0.0.1, and ask other users for a token.
+        # Ray runs any code sent to its ports: listen only on 127.0.0.1, and require a token.
         variables |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
         variables |= unless_set({"RAY_AUTH_TOKEN": _TOKEN})
     else:
         _check_listening(str(settings.address))
-    # Never the whole environment: Ray keeps and logs this, and workers have their own credentials.
+    # Workers get only these variables: Ray logs them, so they must hold no credentials.
     passed = {name: os.environ[name] for name in (*QUIET, "no_proxy") if name in os.environ}
-    own = {"include_dashboard": False, "num_cpus": max(os.cpu_count() or 1, settings.workers)}
+    local_options = {
+        "include_dashboard": False,
+        "num_cpus": max(os.cpu_count() or 1, settings.workers),
+    }
     # Ray prints its messages to stdout, which is for results.
     with temporary_environment(variables), redirect_stdout(sys.stderr):
         import ray  # it reads those variables as it is imported
 
-        _init(settings, passed, own if local else {})
+        _init(settings, passed, local_options if local else {})
         try:
             if not local:
                 _check_nodes(api_url, scratch)
@@ -91,7 +94,7 @@ def _init(settings: RaySettings, variables: dict[str, str], options: dict[str, A
 
 
 def _check_listening(address: str) -> None:
-    """Ray itself would try for minutes."""
+    """Fail at once on a wrong address, which Ray would retry for minutes."""
     host, _, port = address.rpartition(":")
     try:
         socket.create_connection((host, int(port)), CONNECT_SECONDS).close()
@@ -102,11 +105,11 @@ def _check_listening(address: str) -> None:
 
 
 def _check_nodes(api_url: str, scratch: Path) -> None:
-    api, token = urlsplit(api_url), scratch / secrets.token_hex(8)
-    token.touch()
+    api, marker = urlsplit(api_url), scratch / secrets.token_hex(8)
+    marker.touch()
 
-    def fault() -> str | None:
-        """A local function travels whole, so it also runs where wikityper is missing."""
+    def problem() -> str | None:
+        """Nested, so that it is pickled by value and runs even where wikityper is missing."""
         if not (find_spec("wikityper") and find_spec("prefect_ray")):
             return "install wikityper with its ray extra there"
         if api.hostname in ("127.0.0.1", "localhost", "::1"):
@@ -114,10 +117,10 @@ def _check_nodes(api_url: str, scratch: Path) -> None:
                 socket.create_connection((api.hostname, api.port or 80), CONNECT_SECONDS).close()
             except OSError:
                 return "set PREFECT_API_URL to a Prefect server that every node reaches"
-        if not token.exists():
+        if not marker.exists():
             return "the workspace must lie on a shared folder, at the same path on every node"
         return None
 
-    for address, cause in on_each_node(fault):
+    for address, cause in on_each_node(problem):
         if cause:
             raise InputError(f"Ray's node {address} cannot take part: {cause}")
