@@ -14,6 +14,8 @@ from tests.mirror import Mirror
 _PREFECT_HOME = tempfile.TemporaryDirectory()
 os.environ["PREFECT_HOME"] = _PREFECT_HOME.name
 os.environ.pop("PREFECT_API_URL", None)
+# Idle threads of torch would spin, and take the cores from the other worker.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # A script's background job ignores these, and so would every command that a test starts and then
 # signals. A handler that does nothing is not inherited.

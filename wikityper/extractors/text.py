@@ -35,13 +35,7 @@ from wikityper.extractors.encoder.readers import (
 )
 from wikityper.extractors.pretrained import DEFAULT_MODEL, revision_of
 from wikityper.extractors.runtime import Runtime, seeded
-from wikityper.extractors.tuning import (
-    multi_hot,
-    softmax_loss,
-    subset,
-    tune,
-    verdict,
-)
+from wikityper.extractors.tuning import multi_hot, softmax_loss, subset, tune, verdict
 from wikityper.extractors.workers import WorkerPool
 from wikityper.store.features import Features
 

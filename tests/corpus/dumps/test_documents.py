@@ -2,16 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.corpus.dump_files import (
-    WRITERS,
-    articles,
-    build,
-    lines,
-    parquet,
-    read,
-    saved,
-    table,
-)
+from tests.corpus.dump_files import WRITERS, articles, build, lines, parquet, read, saved, table
 from wikityper.common.errors import InputError
 
 TITLE = st.text('aé",;', max_size=3).map("T{}".format)

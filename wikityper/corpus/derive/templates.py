@@ -15,14 +15,14 @@ def template_evidence(corpus: Corpus, rules: list[Rule]) -> Iterator[Evidence]:
     # A rule for the wiki's own language comes last, and so replaces one for all.
     rules = sorted((r for r in rules if r.kind == "template"), key=lambda rule: rule.language)
     said = Evidence.of(range(len(rules)), rules)
-    start = 0
-    for wiki in corpus.values():
+    for name, start in corpus.starts.items():
+        wiki = corpus[name]
         languages = ("", wiki.snapshot.language.lower().partition("-")[0])
         numbers = {rule.value: n for n, rule in enumerate(rules) if rule.language in languages}
         for batch in wiki.batches(["templates"]):
             used = pc.list_flatten(batch["templates"]).dictionary_encode()
-            names = map(template_key, used.dictionary.to_pylist())
-            matched = np.array([numbers.get(name, -1) for name in names], np.int64)
+            keys = map(template_key, used.dictionary.to_pylist())
+            matched = np.array([numbers.get(key, -1) for key in keys], np.int64)
             pages = start + pc.list_parent_indices(batch["templates"]).to_numpy()
             yield said.about(pages, matched[used.indices.to_numpy()])
             start += len(batch)

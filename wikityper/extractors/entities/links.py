@@ -21,11 +21,7 @@ from wikityper.extractors.entities.items import DEFAULT, ITEMS, ItemVectors
 from wikityper.extractors.entities.keys import row_hashes, sample
 from wikityper.extractors.entities.published import read_wikipedia2vec, unpickle_wikipedia2vec
 from wikityper.extractors.entities.table import MAX_DIMENSIONS, VectorTable, features, write_table
-from wikityper.extractors.entities.titles import (
-    ids_of_rows,
-    known_ids,
-    train_titles,
-)
+from wikityper.extractors.entities.titles import ids_of_rows, known_ids, train_titles
 from wikityper.extractors.entities.transe import Training
 from wikityper.extractors.entities.wikipedia2vec.process import (
     Wikipedia2VecSettings,
