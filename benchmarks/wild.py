@@ -29,7 +29,15 @@ PEERS: dict[str, Callable[[Pages], np.ndarray]] = {
     "fasttext": linear.fast_text,
     "tfidf-svm": linear.tfidf_svm,
     # What two cores can tune on so many examples.
-    "finetuned": partial(finetuned, layers=4, max_tokens=32, epochs=1),
+    "finetuned": partial(
+        finetuned,
+        layers=4,
+        max_tokens=32,
+        epochs=2,
+        learning_rate=4e-4,
+        dropout=0,
+        mean_pooling=True,
+    ),
 }
 _UNSPACED = re.compile(f"[{''.join(f'{chr(a)}-{chr(b - 1)}' for a, b in UNSPACED)}]")
 
