@@ -10,6 +10,7 @@ from wikityper.corpus.taxonomy.mapping import map_ene, matching, type_descriptio
 from wikityper.corpus.taxonomy.mapping.ene import is_leaf, shipped_rows
 from wikityper.corpus.taxonomy.mapping.items import head_of, items_of
 from wikityper.corpus.taxonomy.mapping.lexicon import load_lexicon
+from wikityper.corpus.taxonomy.mapping.wording import key
 
 ENE = load_ene(8)
 IS_LEAF = is_leaf()
@@ -201,10 +202,16 @@ def test_an_embedding_narrows_a_head_noun_but_does_not_overrule_it(table):
         ("a firm that makes cars, ships or trains, or a bank", ["firm that makes cars", "bank"]),
         ("places (e.g. towns), but not lakes", ["places", "towns", "lakes"]),
         ("山、川や湖など", ["山", "川", "湖"]),
+        ("高等学校や人民共和国等", ["高等学校", "人民共和国"]),
     ],
 )
 def test_a_definition_is_split_into_its_items(definition, items):
     assert [item.text for item in items_of(definition)] == items
+
+
+@pytest.mark.parametrize("word", ["house|s", "shoe|s", "niche|s", "volcano|es", "church|es"])
+def test_a_plural_has_the_key_of_its_singular(word):
+    assert key(word.replace("|", "")) == key(word.partition("|")[0])
 
 
 def test_the_head_is_the_longest_known_phrase_before_any_qualifier():

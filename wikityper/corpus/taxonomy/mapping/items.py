@@ -29,8 +29,10 @@ _EXAMPLES = re.compile(
     r"\b(?:such as|for example|for instance|including|includes?|like|especially|whether|also"
     r"|as well as|wie|etwa|comme|tels? que|como|например|включая)\b|例如"
 )
-_COMMA = re.compile(r"[,/|、，،・]|など|等")
-_AND = re.compile(r"\s(?:or|and|nor|&|oder|und|ou|et|o|y|e|u|или|и|lub|och|eller|أو)\s|[或和や]")
+_COMMA = re.compile(r"[,/|、，،・]|など|(?<![高中初平])等")  # 高等 and 共和 are words, not lists
+_AND = re.compile(
+    r"\s(?:or|and|nor|&|oder|und|ou|et|o|y|e|u|или|и|lub|och|eller|أو)\s|[或や]|(?<![共昭平])和"
+)
 _LEAD = re.compile(
     r"(?:(?:an?|the|any|all|some|every|each|one|their|its|other|another|similar|is|are|or|and|but|etc"
     r"|specific|particular|named|notable|famous|real|actual|single|individual|include"

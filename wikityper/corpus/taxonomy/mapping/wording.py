@@ -57,5 +57,6 @@ def _stem(word: str) -> str:
         return _IRREGULAR[word]
     if len(word) <= 3:
         return word
-    word = re.sub(r"(?<=ss|ch|sh|us)es$|(?<=[xo])es$|(?<![sui])s$", "", word)
+    # "houses" loses "es" as "buses" does, so "house" must lose its "e".
+    word = re.sub(r"(?<=ss|ch|sh|us)es?$|(?<=[xo])es?$|(?<![sui])s$", "", word)
     return re.sub(r"ie$", "y", word)  # "cities" and "city" meet, as do "movies" and "movie"
