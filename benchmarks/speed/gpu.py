@@ -31,6 +31,7 @@ from wikityper.pipeline.settings.recipes import RECIPES
 from wikityper.pipeline.stages.extract import extract
 from wikityper.store.features import Features
 
+DEVICE = "cuda:0"
 ARTICLES = 100_000
 PEER_BATCH_SIZES, PEER_CHUNK = (128, 512), 16_384
 COMPARED_PAGES = 48
@@ -71,7 +72,9 @@ def parquet_to_parquet(data: Path, work: Path) -> Iterator[Timing]:
     shutil.rmtree(root := work / "xlmr", ignore_errors=True)
     settings = [f"--set=text.{k}={v}" for k, v in XLMR.model_dump(exclude_unset=True).items()]
     dumps = write_dumps(pages, 1, work / "xlmr-dumps")
-    wikityper("ingest", root, "--dump", dumps, "--aspects=text", "--set=device=cuda:0", *settings)
+    wikityper(
+        "ingest", root, "--dump", dumps, "--aspects=text", f"--set=device={DEVICE}", *settings
+    )
     job, tokenise = job_of(root), tokeniser(XLMR.model, XLMR.max_tokens)
 
     def texts() -> Iterator[list[str]]:
@@ -80,7 +83,7 @@ def parquet_to_parquet(data: Path, work: Path) -> Iterator[Timing]:
 
     def peer(batch_size: int) -> None:
         options = {"model_kwargs": {"dtype": torch.bfloat16}}
-        model = sentence_transformer(trial_of(XLMR, (), []), "cuda:0", **options)
+        model = sentence_transformer(trial_of(XLMR, (), []), DEVICE, **options)
         for number, chunk in enumerate(texts()):
             vectors = model.encode(chunk, batch_size=batch_size, convert_to_tensor=True)
             table = Features.dense(vectors.float().cpu().numpy()).to_arrow()
@@ -88,14 +91,14 @@ def parquet_to_parquet(data: Path, work: Path) -> Iterator[Timing]:
 
     tokens = sum(len(ids) for chunk in texts() for ids in tokenise(chunk))
     row = partial(Timing, "XLM-R base, Parquet to Parquet", items=tokens, unit="tokens")
-    sentence_transformer(trial_of(XLMR, (), []), "cuda:0").encode(["Imports, and CUDA's start"])
+    sentence_transformer(trial_of(XLMR, (), []), DEVICE).encode(["Imports, and CUDA's start"])
     yield row(PRODUCT, seconds=seconds_of(extract, job, "text"), note=cosines(root))
     for size in PEER_BATCH_SIZES:
         yield row(f"sentence-transformers, bf16, {size} a batch", seconds=seconds_of(peer, size))
 
 
 def whole_run(stage: str, root: Path, *options: object) -> Timing:
-    seconds = seconds_of(wikityper, "run", root, *options, "--set=device=cuda")
+    seconds = seconds_of(wikityper, "run", root, *options, f"--set=device={DEVICE}")
     stages = json.loads((root / "run.json").read_text())["stages"]
     longest = sorted(stages, key=lambda each: -each["seconds"])[:3]
     note = ", ".join(f"{each['name']} {each['seconds']:.0f} s" for each in longest)
