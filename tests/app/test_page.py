@@ -26,7 +26,7 @@ def tab_on(browser, client):
     with browser.new_context(base_url=address) as context:
         context.set_default_timeout(30_000)
         tab = context.new_page()
-        tab.on("pageerror", faults.append)
+        tab.on("pageerror", lambda event: faults.append(event))
         tab.on("console", lambda note: "Policy" in note.text and faults.append(note.text))
         tab.on("request", lambda request: address in request.url or faults.append(request.url))
         yield tab

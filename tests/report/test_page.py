@@ -45,7 +45,7 @@ def in_chromium(tmp_path):
             tab, events = playwright.chromium.launch(executable_path=chromium).new_page(), []
             tab.on("request", lambda request: events.append(request.url))
             tab.on("console", lambda message: events.append(message.text))
-            tab.on("pageerror", events.append)
+            tab.on("pageerror", lambda event: events.append(event))
             tab.goto(job.workspace.report.as_uri())
             check(tab)
             assert events == [job.workspace.report.as_uri()]
