@@ -102,6 +102,9 @@ class Extractor(ABC, Generic[S, Input]):
         """
         return {}
 
+    def check_installed(self, has_triples: bool) -> None:
+        """Raise InputError, before any long work, if `fit` will need a package that is missing."""
+
     @property
     def chunk_size(self) -> int:
         """How many inputs `encode` is given at once: about ten seconds' work, at most."""

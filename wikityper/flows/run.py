@@ -15,7 +15,6 @@ from wikityper.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
     from wikityper.flows.dag import Last
-    from wikityper.pipeline.job import Job
 
 
 def run(
@@ -56,8 +55,9 @@ def run_locked(
         # model is sure to be used.
         for name in job.config.aspects if last != "ingest" else ():
             if name == BASE or last == "extract" or job.config.labels:
-                job.extractor(name).identity()
-                check_installed(job, name)
+                extractor = job.extractor(name)
+                extractor.identity()
+                extractor.check_installed(has_triples=bool(job.config.triples))
         dag_runs = []
 
         def ingested() -> None:
@@ -76,14 +76,6 @@ def run_locked(
 
             write_report(job, record)
     return record
-
-
-def check_installed(job: "Job", aspect: str) -> None:
-    """Raise InputError if the aspect needs an extra that is missing."""
-    from wikityper.extractors.entities.links import Links
-
-    if isinstance(extractor := job.extractor(aspect), Links):
-        extractor.check_installed(has_triples=bool(job.config.triples))
 
 
 @contextmanager

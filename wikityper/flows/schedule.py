@@ -24,7 +24,6 @@ from wikityper.common.errors import InputError
 from wikityper.common.progress import note
 from wikityper.flows.artifacts import name_in_prefect
 from wikityper.flows.prefect_internals import next_cron_time
-from wikityper.flows.run import check_installed
 from wikityper.flows.scheduled import scheduled_run
 from wikityper.flows.session import QUIET, Session
 from wikityper.pipeline.job import Job
@@ -60,7 +59,7 @@ def save_options(workspace: Workspace, given: Mapping[str, Any], runs_here: bool
         job = replace(job, config=config.model_copy(update={"device": "cpu"}))
     job.check_inputs()
     for aspect in config.aspects if runs_here and config.labels else ():
-        check_installed(job, aspect)
+        job.extractor(aspect).check_installed(has_triples=bool(config.triples))
     if not (config.dump or config.wiki or job.corpus()):
         raise InputError("there are no articles to work on: give a dump with --dump")
     Labeller(job, trains=True).check_files()

@@ -48,7 +48,7 @@ def cascade(job: Job, before: str | None = None) -> Stage:
         if unused or before in names:
             break
         if not _file(job, f"{step}.rows").exists():
-            _decide(job, classifier, route, step, np.flatnonzero(undecided))
+            _decide(job, classifier, route, step, np.flatnonzero(undecided), labels.hints)
         rows = np.fromfile(_file(job, f"{step}.rows"), np.int64)
         undecided[rows] = False
         shares.append({"aspects": names, "articles": len(rows), "share": len(rows) / total})
@@ -82,9 +82,11 @@ class FinalLogits:
         return logits
 
 
-def _decide(job: Job, classifier: Classifier, route: Cascade, step: int, rows: np.ndarray) -> None:
+def _decide(
+    job: Job, classifier: Classifier, route: Cascade, step: int, rows: np.ndarray, hints: np.ndarray
+) -> None:
     """Save the rows and logits of the pages that this step is sure of."""
-    workspace, store, hints = job.workspace, job.store(), job.labels().hints
+    workspace, store = job.workspace, job.store()
     branches = [Branch.load(workspace, name) for name in route.aspects(step)]
     sources = {b.aspect.name: (b.stored(store), b.all_keys(workspace)) for b in branches}
     languages, decided = job.corpus().languages(), np.zeros(len(hints), bool)
